@@ -1,0 +1,1 @@
+"""Groundwater level forecasts and mine-water source verdicts."""

@@ -1,0 +1,1 @@
+"""What both problems train with: vector arithmetic, the cores, populations and their search."""

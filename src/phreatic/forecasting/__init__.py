@@ -1,0 +1,1 @@
+"""Where will the groundwater level be?"""

@@ -1,0 +1,1 @@
+"""Which aquifer is this water from?"""

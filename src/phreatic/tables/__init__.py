@@ -1,0 +1,1 @@
+"""Files in, checked tables out; tables out to files."""
