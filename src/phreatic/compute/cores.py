@@ -5,7 +5,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -68,3 +70,16 @@ def each(work: Callable[[int], object], items: Iterable[int]) -> None:
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+Work = Callable[[np.ndarray], tuple[np.ndarray, ...]]
+
+#: Runs a piece of work on groups of the items and returns the results in order. A cluster puts its own here.
+runner: ContextVar[Callable[[Work, np.ndarray], list[tuple[np.ndarray, ...]]]] = ContextVar(
+    "runner", default=lambda work, items: [work(items)]
+)
+
+
+def in_groups(work: Work, count: int) -> tuple[np.ndarray, ...]:
+    """Run `work` on the items below `count`, whole or in groups. It returns arrays with a row an item."""
+    return tuple(np.concatenate(parts) for parts in zip(*runner.get()(work, np.arange(count)), strict=True))

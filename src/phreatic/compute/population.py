@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +42,7 @@ class Population(pl.LightningModule):
         def from_elsewhere(record: logging.LogRecord) -> bool:
             return record.thread != thread or record.levelno > logging.INFO
 
+        warnings.filterwarnings("ignore", ".*LeafSpec", module="lightning")  # Lightning's own use of torch
         chatter = logging.getLogger("lightning.pytorch.utilities.rank_zero")
         chatter.addFilter(from_elsewhere)
         torch.set_num_threads(1)  # The kernels use the cores; torch's own threads would only spin beside them.

@@ -1,0 +1,179 @@
+"""The public forecaster: tables in, tables out."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from phreatic.forecasting import outlook
+from phreatic.forecasting.bands import Bands
+from phreatic.forecasting.ensemble import MEMBERS, Ensemble, unseen_masks
+from phreatic.forecasting.recipes import RECIPES, Recipe
+from phreatic.forecasting.record import Record, Scaling, spin_up
+from phreatic.forecasting.weather import Weather
+from phreatic.tables import files, roles
+from phreatic.tables.errors import DataError, DataWarning, listed
+from phreatic.tables.panel import Panel, checked
+from phreatic.tables.settings import chosen
+from phreatic.tables.steps import DAYS, Calendar, Step
+
+LEAST_READINGS = 24
+MOST_HORIZON_YEARS = 50
+
+
+class Forecaster:
+    """Forecast groundwater levels, with bands, for one well or a network.
+
+    Parameters
+    ----------
+    step : {"month", "week", "day"}
+        Readings are averaged to this step, and rain and evaporation summed.
+    horizon : int
+        Steps to forecast.
+    coverage : float
+        The share of readings that a band should hold.
+    seed : int
+        One seed gives one result.
+    recipe : {"default", "paper"}
+        Ours, or the LSTM of Yan et al. (2020), doi:10.13278/j.cnki.jjuese.20190055.
+    settings : mapping, optional
+        Changes to the recipe; see `phreatic.forecasting.recipes.Recipe`.
+
+    Attributes
+    ----------
+    wells_, drivers_ : list of str
+        What was fitted, and on what.
+    skipped_ : dict
+        The reason for each well that was not.
+    trials_ : DataFrame
+        A row a grid point: units, learning_rate, epochs, val_rmse (m), state, chosen.
+    weights_ : DataFrame
+        Each member's weight in the blend, by well and lead.
+    """
+
+    def __init__(
+        self,
+        step: Step = "month",
+        horizon: int = 12,
+        coverage: float = 0.9,
+        seed: int = 0,
+        recipe: str = "default",
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.step, self.horizon, self.coverage, self.seed = step, horizon, coverage, seed
+        self.recipe, self.settings = recipe, settings
+
+    def fit(self, history: pd.DataFrame) -> Self:
+        """Learn from a table of well, date, level (head, m) and a column a driver, at any interval."""
+        self._check_settings()
+        history = checked(history, what="The history")
+        names = [name for name in roles.drivers(history.columns) if history[name].notna().any()]
+        return self.fit_panel(Panel.of(history, Calendar.following(self.step, history["date"]), names))
+
+    def fit_panel(self, panel: Panel) -> Self:
+        """Learn from readings that are already on the calendar."""
+        recipe, skipped = self._check_settings(), unusable(panel)
+        if len(skipped) == len(panel.wells):
+            raise DataError(f"No well can be fitted. {listed(f'{well}: {why}' for well, why in skipped.items())}.")
+        for well, why in skipped.items():
+            warnings.warn(f"Well {well} is skipped: {why}.", DataWarning, stacklevel=3)
+        panel = panel.take(np.flatnonzero([well not in skipped for well in panel.wells]))
+        unseen = unseen_masks(panel.level, recipe.validation, panel.calendar.year)
+        scaling = Scaling.fit(panel, ~unseen[-1])
+        record = Record.of(panel, scaling, np.arange(len(panel.wells)))
+        unseen = np.pad(unseen, [(0, 0), (0, 0), (spin_up(panel.calendar), 0)])
+        members = {name: MEMBERS[name](recipe, self.horizon, self.seed) for name in recipe.forecasters | recipe.simulators}
+        ensembles = []
+        for priors, horizon in (recipe.forecasters, self.horizon), (recipe.simulators, None):
+            ensembles.append(Ensemble({name: members[name] for name in priors}))
+            ensembles[-1].fit(record, unseen, list(priors.values()), horizon)
+        self.forecasts_, self.simulations_ = ensembles
+        self.recipe_, self.calendar_, self.scaling_, self.weather_ = recipe, panel.calendar, scaling, Weather.fit(panel, record)
+        self.wells_, self.drivers_, self.skipped_ = panel.wells, panel.names, skipped
+        self.experience_ = np.quantile(record.drivers, [0.05, 0.95], axis=1)
+        self.period_ = [panel.start, int(panel.numbers[-1])]
+        return self
+
+    def _check_settings(self) -> Recipe:
+        if self.step not in DAYS:
+            raise DataError(f"step must be month, week or day, not {self.step!r}.")
+        most = int(MOST_HORIZON_YEARS * Calendar(self.step).year)
+        if not isinstance(self.horizon, int | np.integer) or not 1 <= self.horizon <= most:
+            raise DataError(f"horizon must be a whole number of {self.step}s from 1 to {most}, not {self.horizon!r}.")
+        if not 0 < self.coverage < 1:
+            raise DataError(f"coverage must lie between 0 and 1, such as 0.9, not {self.coverage!r}.")
+        recipe = chosen(RECIPES, self.recipe, self.settings)
+        if unknown := (recipe.forecasters | recipe.simulators).keys() - MEMBERS.keys():
+            raise DataError(f"There is no member {listed(unknown)}. Choose from {', '.join(MEMBERS)}.")
+        return recipe
+
+    @property
+    def search_(self) -> dict[str, Any]:
+        """The searched network's trials and training-loss curves."""
+        empty = {"trials": pd.DataFrame(), "curves": np.empty((0, 0))}
+        return next((member.state for member in self.forecasts_.members.values() if "trials" in member.state), empty)
+
+    @property
+    def trials_(self) -> pd.DataFrame:
+        return self.search_["trials"].copy()
+
+    @property
+    def weights_(self) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product([self.wells_, range(1, self.horizon + 1)], names=["well", "lead"])
+        return pd.DataFrame(self.forecasts_.weights.reshape(-1, len(index)).T, index, list(self.forecasts_.members))
+
+    def predict(self, history: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Forecast the steps after the last date in `history`.
+
+        `future` (well, date, drivers) may give some or all of the coming drivers; without a well column it holds
+        for every well. For the rest, past years' weather is run as an ensemble and recent pumping is carried forward.
+
+        Returns well, date, lead, level, lower, upper (m), and a note of what was assumed.
+        """
+        return outlook.issue(self, history, future).table()
+
+    def simulate(self, drivers: pd.DataFrame) -> pd.DataFrame:
+        """Return well, date, level, lower, upper (m) and a note, from drivers alone. No level is read."""
+        return outlook.simulate(self, drivers)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to one file of JSON and arrays."""
+        outlook.require_fitted(self)
+        state = {name: getattr(self, name) for name in _PLAIN}
+        state |= {name: vars(getattr(self, name)) for name in _PARTS}
+        state |= {name: getattr(self, name).state() for name in _ENSEMBLES}
+        files.save_model(path, "Forecaster", state | {"recipe_": self.recipe_.model_dump()})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a saved model."""
+        state, model = files.load_model(path, "Forecaster"), cls()
+        vars(model).update({name: state[name] for name in _PLAIN}, recipe_=Recipe(**state["recipe_"]))
+        vars(model).update({name: kind(**state[name]) for name, kind in _PARTS.items()})
+        for name in _ENSEMBLES:
+            saved = state[name]
+            members = {k: MEMBERS[k](model.recipe_, model.horizon, model.seed, v) for k, v in saved["members"].items()}
+            setattr(model, name, Ensemble(members, saved["weights"], Bands(**saved["bands"])))
+        return model
+
+
+_PLAIN = ("step", "horizon", "coverage", "seed", "recipe", "settings", "wells_", "drivers_", "skipped_", "experience_", "period_")
+_PARTS: dict[str, Any] = {"calendar_": Calendar, "scaling_": Scaling, "weather_": Weather}
+_ENSEMBLES = ("forecasts_", "simulations_")
+
+
+def unusable(panel: Panel) -> dict[str, str]:
+    """Return the reason for each well that cannot be fitted."""
+    reasons, step = {}, panel.calendar.step
+    for well, level in zip(panel.wells, panel.level, strict=True):
+        read = np.flatnonzero(~np.isnan(level))
+        if len(read) < LEAST_READINGS:
+            reasons[well] = f"its record is too short, with levels in {len(read)} {step}s where {LEAST_READINGS} are needed"
+        elif np.ptp(read) + 1 < int(panel.calendar.year):
+            reasons[well] = f"its record is too short, spanning {np.ptp(read) + 1} {step}s where a year is needed"
+        elif np.ptp(level[read]) < 1e-6:
+            reasons[well] = "its level never changes"
+    return reasons

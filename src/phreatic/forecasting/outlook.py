@@ -1,0 +1,238 @@
+"""A fitted forecaster applied to a history: the paths that its futures give, their band, and what was assumed."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from phreatic.forecasting.ensemble import Ensemble
+from phreatic.forecasting.record import Record, after
+from phreatic.tables import roles
+from phreatic.tables.errors import DataError, DataWarning, listed
+from phreatic.tables.panel import ONLY_WELL, Panel, checked
+
+if TYPE_CHECKING:
+    from phreatic.forecasting.forecaster import Forecaster
+
+_CHUNK = 4_000_000  # future values handled at a time
+BEYOND_EXPERIENCE = 0.4  # the error allowed for in an effect of pumping that the record never saw, as a share of it
+
+
+def require_fitted(model: "Forecaster") -> None:
+    if not hasattr(model, "wells_"):
+        raise DataError("This Forecaster is not fitted. Call fit, or Forecaster.load.")
+
+
+def in_chunks(record: Record, values_a_well: int) -> list[slice]:
+    """Split the wells so that memory stays bounded."""
+    size = max(1, _CHUNK // max(values_a_well, 1))
+    return [slice(first, first + size) for first in range(0, len(record.wells), size)]
+
+
+@dataclass
+class Paths:
+    """The blend's levels, as z-scores, after origins [wells, origins] under futures [wells, origins, futures, ...]."""
+
+    model: "Forecaster"
+    ensemble: Ensemble
+    record: Record
+    origins: np.ndarray
+    futures: np.ndarray
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        parts = in_chunks(self.record, self.futures[0].size * 4 + self.record.drivers[0].size)
+        return np.concatenate([self.ensemble.forecast(self.record.take(p), self.origins[p], self.futures[p]) for p in parts])
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """The scale of the model's own error [wells, origins, leads], which grows with the age of the last reading."""
+        record, model = self.record, self.model
+        age = self.origins - np.take_along_axis(record.last_read, self.origins, axis=1)
+        ceiling = np.maximum(model.simulations_.bands.size[:, 0], 1.2 * self.ensemble.bands.size[:, -1])
+        if self.ensemble is model.simulations_:
+            ceiling = np.zeros_like(ceiling)
+        leads = after(age, self.futures.shape[3])
+        size = self.ensemble.bands.sizes(record.wells, self.levels.mean(2), leads, ceiling, record.calendar.year)
+        return np.hypot(size, self._extrapolation())
+
+    def _extrapolation(self) -> np.ndarray | float:
+        """Return the error to allow for where pumping leaves the range that the record usually saw."""
+        record, aquifer = self.record, self.ensemble.aquifer
+        pumps = np.isin(np.arange(len(record.names)), record.having("pumping"))
+        if not aquifer or not pumps.any():
+            return 0.0
+        low, high = np.where(pumps, self.model.experience_[:, record.wells], np.array([-np.inf, np.inf])[:, None, None])
+        future = self.futures[:, :, :1]
+        usual = future.clip(low[:, None, None, None], high[:, None, None, None])
+        if (usual == future).all():
+            return 0.0
+        effect = aquifer.forecast(record, self.origins, future) - aquifer.forecast(record, self.origins, usual)
+        return BEYOND_EXPERIENCE * np.abs(effect[:, :, 0])
+
+    def band(self) -> np.ndarray:
+        """Return level, lower and upper in metres, as [3, wells, origins, leads]."""
+        coverage, level = self.model.coverage, self.levels.mean(2)
+        years = self.model.weather_.years[self.record.wells, None, None]
+        # The spread among a few past years understates the next one's, as in Student's prediction interval.
+        weather = self.levels.var(2) * (years + 1) / (years - 2).clip(1)
+        half = np.hypot(self.ensemble.bands.multiple(coverage) * self.error, NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(weather))
+        return np.array([self.record.scaling.metres(part) for part in (level, level - half, level + half)])
+
+
+@dataclass
+class Outlook:
+    """One issue: a single origin for every well."""
+
+    panel: Panel
+    paths: Paths
+    notes: list[str]
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.paths.record.start + after(self.paths.origins[0, 0], self.paths.futures.shape[3])
+
+    def frame(self, **columns: np.ndarray) -> pd.DataFrame:
+        """Return well, date and lead beside arrays [wells, leads]."""
+        wells, leads = self.panel.wells, len(self.numbers)
+        keys = {
+            "well": pd.array(wells, "str").repeat(leads),
+            "date": np.tile(self.panel.calendar.date(self.numbers), len(wells)),
+            "lead": np.tile(np.arange(1, leads + 1), len(wells)),
+        }
+        return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+    def table(self) -> pd.DataFrame:
+        level, lower, upper = self.paths.band()
+        table = self.frame(level=level, lower=lower, upper=upper)
+        return table.assign(note=pd.array(self.notes, "str").repeat(len(self.numbers)))
+
+
+def prepared(model: "Forecaster", table: pd.DataFrame, what: str, needs: tuple[str, ...]) -> tuple[Panel, Record]:
+    """Check a table against what the model was fitted on, and fill and scale it as in training."""
+    require_fitted(model)
+    table = checked(table, (*needs, *model.drivers_), what)
+    if len(model.wells_) == 1 and (table["well"] == ONLY_WELL).all():
+        table = table.assign(well=model.wells_[0])
+    panel = Panel.of(table, model.calendar_, model.drivers_)
+    wells = pd.Index(model.wells_).get_indexer(panel.wells)
+    if (wells < 0).all():
+        raise DataError(f"{what} holds {listed(panel.wells)}, but the model was fitted on {listed(model.wells_)}.")
+    if new := [well for well, at in zip(panel.wells, wells, strict=True) if at < 0 and well not in model.skipped_]:
+        warnings.warn(f"Not fitted, so left out: {listed(new)}. Train again to add them.", DataWarning, stacklevel=4)
+    panel = panel.take(np.flatnonzero(wells >= 0))
+    return panel, Record.of(panel, model.scaling_, wells[wells >= 0])
+
+
+def given(model: "Forecaster", wells: list[str], numbers: np.ndarray, future: pd.DataFrame) -> np.ndarray:
+    """Return the drivers [wells, leads, drivers] that a table gives for some steps, with NaN for the rest."""
+    shared = isinstance(future, pd.DataFrame) and "well" not in future
+    future = checked(future, ("date",), "The future table")
+    if unknown := [name for name in roles.drivers(future.columns) if name not in model.drivers_]:
+        if unknown := [name for name in unknown if future[name].notna().any()]:
+            raise DataError(f"The future table has {listed(unknown)}, but the model's drivers are {listed(model.drivers_, 20)}.")
+    panel = Panel.of(future, model.calendar_, model.drivers_)
+    rows = np.zeros(len(wells), int) if shared else pd.Index(panel.wells).get_indexer(wells)
+    steps = pd.Index(panel.numbers).get_indexer(numbers)
+    if (rows < 0).all() or (steps < 0).all():
+        raise DataError(
+            f"The future table covers {listed(panel.wells)} over {panel.calendar.spans(panel.numbers)[0]}, but the forecast "
+            f"is for {listed(wells)} over {panel.calendar.spans(numbers)[0]}."
+        )
+    return np.pad(panel.drivers, [(0, 1), (0, 1), (0, 0)], constant_values=np.nan)[rows][:, steps]
+
+
+def issue(model: "Forecaster", history: pd.DataFrame, future: pd.DataFrame | None = None) -> Outlook:
+    """Set up the forecast that follows a history."""
+    panel, record = prepared(model, history, "The history", ("date", "level"))
+    record = _pumping_held(panel, record)
+    origins = np.full((len(panel.wells), 1), record.steps - 1)
+    numbers = after(panel.numbers[-1], model.horizon)
+    futures = model.weather_.futures(record, origins, model.horizon)
+    known = np.full((len(panel.wells), model.horizon, len(panel.names)), np.nan)
+    if future is not None:
+        known = given(model, panel.wells, numbers, future)
+        unknown = np.isnan(known)[:, None, None]
+        futures = np.where(unknown, futures, record.scaling.scores(known)[:, None, None])[:, :, : None if unknown.any() else 1]
+    year = round(panel.calendar.year)
+    notes = [
+        " ".join(
+            _staleness(panel, row)
+            + _assumed(panel, record, row, known[row], numbers)
+            + _gaps(panel, record, row, year)
+            + _unlearned(panel, record, row, known[row])
+        )
+        for row in range(len(panel.wells))
+    ]
+    if future is not None and (short := np.isnan(known).all(2).any(0)).any() and panel.names:
+        dates = listed(panel.calendar.spans(numbers[short]))
+        warnings.warn(f"The future table leaves out {dates}; past years stand in.", DataWarning, stacklevel=3)
+    return Outlook(panel, Paths(model, model.forecasts_, record, origins, futures), notes)
+
+
+def _pumping_held(panel: Panel, record: Record) -> Record:
+    """Where pumping is reported late, hold its last year's pattern rather than fall back on the long-run mean."""
+    drivers, year = record.drivers.copy(), round(record.calendar.year)
+    for column in record.having("pumping"):
+        for row, missing in enumerate(np.isnan(panel.drivers[:, ::-1, column]).argmin(1)):
+            if missing:
+                last = record.steps - missing
+                drivers[row, last:, column] = np.resize(drivers[row, last - year : last, column], missing)
+    return replace(record, drivers=drivers)
+
+
+def simulate(model: "Forecaster", drivers: pd.DataFrame) -> pd.DataFrame:
+    """Simulate the whole span of a table of drivers."""
+    if isinstance(drivers, pd.DataFrame):
+        drivers = drivers.drop(columns="level", errors="ignore")
+        if "well" not in drivers and hasattr(model, "wells_"):
+            drivers = pd.concat(drivers.assign(well=well) for well in model.wells_)
+    panel, record = prepared(model, drivers, "The table of drivers", ("date",))
+    notes = [" ".join(_gaps(panel, record, row, None) + _unlearned(panel, record, row, panel.drivers[row])) for row in range(len(panel.wells))]
+    if noted := [f"{well}: {note}" for well, note in zip(panel.wells, notes, strict=True) if note]:
+        warnings.warn(listed(noted, 3), DataWarning, stacklevel=3)
+    return Outlook(panel, Paths(model, model.simulations_, record, *record.whole()), notes).table().drop(columns="lead")
+
+
+def _staleness(panel: Panel, row: int) -> list[str]:
+    read = panel.numbers[~np.isnan(panel.level[row])]
+    if not len(read):
+        return ["Stale: the history has no level."]
+    age = (panel.numbers[-1] - read[-1]) * panel.calendar.days
+    return [f"Stale: last read {panel.calendar.spans(read[-1:])[0]}."] if age > 30 else []
+
+
+def _grouped(panel: Panel, record: Record, row: int, missing: np.ndarray, numbers: np.ndarray) -> dict[str, list[str]]:
+    """Group the drivers that this well has by the dates, spelled out, at which they are missing [steps, drivers]."""
+    groups: dict[str, list[str]] = {}
+    for column in np.flatnonzero(missing.any(0) & (record.scaling.spread[row, 1:] > 0)):
+        groups.setdefault(listed(panel.calendar.spans(numbers[missing[:, column]]), 3), []).append(panel.names[column])
+    return groups
+
+
+def _assumed(panel: Panel, record: Record, row: int, known: np.ndarray, numbers: np.ndarray) -> list[str]:
+    notes = []
+    for dates, names in _grouped(panel, record, row, np.isnan(known), numbers).items():
+        pumps = [name for name in names if roles.role(name) == "pumping"]
+        if weather := [name for name in names if name not in pumps]:
+            notes.append(f"Past years' weather stands in for {listed(weather)} over {dates}.")
+        if pumps:
+            notes.append(f"Recent {listed(pumps)} is carried forward over {dates}.")
+    return notes
+
+
+def _gaps(panel: Panel, record: Record, row: int, last: int | None) -> list[str]:
+    recent = slice(-last if last else None, None)
+    groups = _grouped(panel, record, row, np.isnan(panel.drivers[row, recent]), panel.numbers[recent])
+    return [f"Missing {listed(names)} over {dates} was filled with usual values." for dates, names in groups.items()]
+
+
+def _unlearned(panel: Panel, record: Record, row: int, drivers: np.ndarray) -> list[str]:
+    centre, spread = record.scaling.centre[row, 1:], record.scaling.spread[row, 1:]
+    changed = (spread == 0) & (np.abs(drivers - centre) > 1e-6 * (1 + np.abs(centre))).any(0)
+    names = [name for name, flag in zip(panel.names, changed, strict=True) if flag]
+    return [f"The change in {listed(names)} is ignored: it never varied in training."] if names else []

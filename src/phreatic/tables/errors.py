@@ -1,0 +1,17 @@
+"""What users are told when their input is wrong or doubtful."""
+
+from collections.abc import Iterable
+
+
+class DataError(ValueError):
+    """A file, table or setting cannot be used. The message says what, where and how to fix it."""
+
+
+class DataWarning(UserWarning):
+    """The work went on, but left something out or made something up."""
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Join the first few items for a message, and count the rest."""
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
