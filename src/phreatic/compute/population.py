@@ -43,6 +43,7 @@ class Population(pl.LightningModule):
             return record.thread != thread or record.levelno > logging.INFO
 
         warnings.filterwarnings("ignore", ".*LeafSpec", module="lightning")  # Lightning's own use of torch
+        warnings.filterwarnings("ignore", ".*configure_optimizers. returned .None")  # Levenberg-Marquardt needs none.
         chatter = logging.getLogger("lightning.pytorch.utilities.rank_zero")
         chatter.addFilter(from_elsewhere)
         torch.set_num_threads(1)  # The kernels use the cores; torch's own threads would only spin beside them.
