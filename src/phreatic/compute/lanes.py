@@ -17,7 +17,9 @@ from numba.extending import intrinsic, models, overload, register_model
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
-kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+kernel: Callable[[Any], Any] = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
+)
 inlined: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy", fastmath={"contract"}, _nrt=False)
 
 
@@ -123,7 +125,9 @@ def tanh(x: Any) -> Any:
     """A minimax rational tanh, good to float32 rounding, for lanes or plain numbers. Unlike libm's, it vectorises."""
     x = min(max(x, -_EDGE), _EDGE)
     s = x * x
-    return x * (_ONE + s * (_P1 + s * (_P2 + s * (_P3 + s * _P4)))) / (_ONE + s * (_Q1 + s * (_Q2 + s * (_Q3 + s * _Q4))))
+    return (
+        x * (_ONE + s * (_P1 + s * (_P2 + s * (_P3 + s * _P4)))) / (_ONE + s * (_Q1 + s * (_Q2 + s * (_Q3 + s * _Q4))))
+    )
 
 
 @inlined

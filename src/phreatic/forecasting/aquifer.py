@@ -39,7 +39,11 @@ def forcing(record: Record, row: int, drivers: np.ndarray, steps: np.ndarray) ->
     def water(scores: np.ndarray) -> list[np.ndarray]:
         evaporation, warmth = np.abs(physical("evaporation", scores, np.nan)), physical("temperature", scores, 20.0)
         from_warmth = np.maximum(warmth + 3, 0.5) ** 1.5
-        return [physical("rain", scores, 1.0).clip(0), np.where(np.isnan(evaporation), from_warmth, evaporation), warmth]
+        return [
+            physical("rain", scores, 1.0).clip(0),
+            np.where(np.isnan(evaporation), from_warmth, evaporation),
+            warmth,
+        ]
 
     usual = (normals - centre) / np.where(varied, spread, np.inf)
     (rain, demand, warmth), (usual_rain, usual_demand, _) = water(drivers), water(usual)
@@ -145,8 +149,10 @@ class Aquifer(Member):
         record, keep = record.unread(), ~np.isin(np.arange(len(record.names)), pumps)
         cases = (record, origins, futures), (replace(record, drivers=record.drivers * keep), origins, futures * keep)
         actual, steady = (
-            self.each_member(*case, self.state["draws"][record.wells]) if draws else self.forecast(*case)
-            for case in cases
+            self.each_member(past, origins, ahead, self.state["draws"][record.wells])
+            if draws
+            else self.forecast(past, origins, ahead)
+            for past, origins, ahead in cases
         )
         return actual - steady
 

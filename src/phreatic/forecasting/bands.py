@@ -47,7 +47,9 @@ class Bands:
         caution = 1.05 * np.sqrt(1 + 1.5 / years)
         return cls(size * (rescale * caution)[:, None], tilt, shape, persistence)
 
-    def sizes(self, wells: np.ndarray, level: np.ndarray, leads: np.ndarray, ceiling: np.ndarray, year: float) -> np.ndarray:
+    def sizes(
+        self, wells: np.ndarray, level: np.ndarray, leads: np.ndarray, ceiling: np.ndarray, year: float
+    ) -> np.ndarray:
         """Return the error's scale for levels [wells, ..., leads] so many steps after the last reading.
 
         Past the fitted leads it grows, over about a year, towards `ceiling` [wells].

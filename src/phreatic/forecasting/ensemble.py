@@ -81,7 +81,7 @@ class Ensemble:
             if not member.state:
                 member.fit(natural, unseen)
         folds = unseen[: max(len(unseen) - 1, 1)]
-        origins, futures = _validation_origins(record, folds.any(0), horizon) if horizon else record.whole()
+        origins, futures = _validation_origins(record, folds.max(0), horizon) if horizon else record.whole()
         steps = after(origins, futures.shape[3])
         levels = self._each(record if horizon else record.unread(), origins, futures, list(range(len(folds))))
         held = np.array([record.at(fold.astype(float), steps) == 1 for fold in folds])
@@ -89,9 +89,10 @@ class Ensemble:
         observed = record.at(record.level, steps)
         if not horizon:  # Every step of a simulation is a case of the same, single lead.
             levels, observed = levels.swapaxes(-1, -2), observed.swapaxes(-1, -2)
-        self.weights = _weights(levels - observed, np.array(priors))
+        credits = [member.credit(record) for member in self.members.values()]
+        self.weights = _weights(levels - observed, np.multiply(priors, credits))
         blend = (levels * self.weights[:, :, None]).sum(0)
-        years = _years_read(record, folds.any(0))
+        years = _years_read(record, folds.max(0))
         self.bands = Bands.fit(blend, observed, years)
 
     def forecast(self, record: Record, origins: np.ndarray, futures: np.ndarray) -> np.ndarray:
@@ -101,7 +102,9 @@ class Ensemble:
             # Only the aquifer carries its state through a long gap; the others lose their say over half a year.
             gap = (origins - record.at(record.last_read.astype(float), origins)) * record.calendar.days
             keep = np.exp(-((gap / 120) ** 2))[..., None, None]
-            weights = np.array([w * keep ** (m is not self.aquifer) for w, m in zip(weights, self.members.values(), strict=True)])
+            weights = np.array(
+                [w * keep ** (m is not self.aquifer) for w, m in zip(weights, self.members.values(), strict=True)]
+            )
             weights = weights / weights.sum(0)
         return (self._each(record, origins, futures, [-1])[0] * weights).sum(0)
 

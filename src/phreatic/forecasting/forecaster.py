@@ -85,13 +85,20 @@ class Forecaster:
         scaling = Scaling.fit(panel, ~unseen[-1])
         record = Record.of(panel, scaling, np.arange(len(panel.wells)))
         unseen = np.pad(unseen, [(0, 0), (0, 0), (spin_up(panel.calendar), 0)])
-        members = {name: MEMBERS[name](recipe, self.horizon, self.seed) for name in recipe.forecasters | recipe.simulators}
+        members = {
+            name: MEMBERS[name](recipe, self.horizon, self.seed) for name in recipe.forecasters | recipe.simulators
+        }
         ensembles = []
         for priors, horizon in (recipe.forecasters, self.horizon), (recipe.simulators, None):
             ensembles.append(Ensemble({name: members[name] for name in priors}))
             ensembles[-1].fit(record, unseen, list(priors.values()), horizon)
         self.forecasts_, self.simulations_ = ensembles
-        self.recipe_, self.calendar_, self.scaling_, self.weather_ = recipe, panel.calendar, scaling, Weather.fit(panel, record)
+        self.recipe_, self.calendar_, self.scaling_, self.weather_ = (
+            recipe,
+            panel.calendar,
+            scaling,
+            Weather.fit(panel, record),
+        )
         self.wells_, self.drivers_, self.skipped_ = panel.wells, panel.names, skipped
         self.experience_ = np.quantile(record.drivers, [0.05, 0.95], axis=1)
         self.period_ = [panel.start, int(panel.numbers[-1])]
@@ -160,7 +167,19 @@ class Forecaster:
         return model
 
 
-_PLAIN = ("step", "horizon", "coverage", "seed", "recipe", "settings", "wells_", "drivers_", "skipped_", "experience_", "period_")
+_PLAIN = (
+    "step",
+    "horizon",
+    "coverage",
+    "seed",
+    "recipe",
+    "settings",
+    "wells_",
+    "drivers_",
+    "skipped_",
+    "experience_",
+    "period_",
+)
 _PARTS: dict[str, Any] = {"calendar_": Calendar, "scaling_": Scaling, "weather_": Weather}
 _ENSEMBLES = ("forecasts_", "simulations_")
 
@@ -171,7 +190,9 @@ def unusable(panel: Panel) -> dict[str, str]:
     for well, level in zip(panel.wells, panel.level, strict=True):
         read = np.flatnonzero(~np.isnan(level))
         if len(read) < LEAST_READINGS:
-            reasons[well] = f"its record is too short, with levels in {len(read)} {step}s where {LEAST_READINGS} are needed"
+            reasons[well] = (
+                f"its record is too short, with levels in {len(read)} {step}s where {LEAST_READINGS} are needed"
+            )
         elif np.ptp(read) + 1 < int(panel.calendar.year):
             reasons[well] = f"its record is too short, spanning {np.ptp(read) + 1} {step}s where a year is needed"
         elif np.ptp(level[read]) < 1e-6:

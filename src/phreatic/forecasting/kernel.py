@@ -175,14 +175,14 @@ def _whole_blocks(array: np.ndarray) -> np.ndarray:
     """Return contiguous float32, with the batch padded to a multiple of the lanes."""
     if spare := -array.shape[-1] % WIDTH:
         array = np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, spare)])
-    return np.require(array, np.float32, "CW")
+    return np.require(array, np.float32, ["C", "W"])
 
 
 def _run(weights: np.ndarray, units: np.ndarray, x: np.ndarray, y: np.ndarray, dw: np.ndarray, dx: np.ndarray) -> None:
     fits = len(units) == len(weights) == len(y) and len(x) in (1, len(y)) and y.shape[2] == x.shape[3]
     if not fits or y.shape[1] > x.shape[1] or units.min() < 1 or weights.shape[1] < size(units.max(), x.shape[2]):
         raise ValueError(f"weights {weights.shape}, units {units}, inputs {x.shape} and outputs {y.shape} do not agree")
-    weights, sizes = np.require(weights, np.float32, "CW"), units.tolist()
+    weights, sizes = np.require(weights, np.float32, ["C", "W"]), units.tolist()
     largest_first = np.argsort(-units).tolist()
     cores.each(lambda m: _pass(weights[m], sizes[m], x[m % len(x)], y[m], dw[m], dx[m]), largest_first)
 

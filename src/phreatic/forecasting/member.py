@@ -18,6 +18,10 @@ class Member:
     seed: int
     state: dict[str, Any] = field(default_factory=dict)
 
+    def credit(self, record: Record) -> float:
+        """Return the share of its prior weight that this model deserves on a record of this size."""
+        return 1.0
+
     def fit(self, record: Record, unseen: np.ndarray) -> None:
         """Fit a version for each mask in `unseen` [versions, wells, steps], without the levels that it marks.
 

@@ -57,7 +57,7 @@ class Network(Member):
 
     def penalty(self, errors: "Tensor") -> "Tensor":
         """Return the loss of errors [members, leads, windows]."""
-        return (errors * errors + 1).sqrt()
+        return errors * errors
 
     def start(self, record: Record, units: int, inputs: int, random: np.random.Generator) -> np.ndarray:
         """Return initial weights, with the gates' biases spread over the time scales that a window holds."""
@@ -84,15 +84,24 @@ class Network(Member):
         starts, futures = origins[rows, at], futures.reshape(len(rows), *futures.shape[3:])
         size = max(16, _CHUNK // 32 // (self.lookback[record.calendar.step] + shape[3]))
         parts = [slice(first, first + size) for first in range(0, len(rows), size)]
-        return np.concatenate([self.ahead(record, rows[p], starts[p], futures[p], version) for p in parts]).reshape(shape)
+        return np.concatenate([self.ahead(record, rows[p], starts[p], futures[p], version) for p in parts]).reshape(
+            shape
+        )
 
-    def ahead(self, record: Record, rows: np.ndarray, origins: np.ndarray, future: np.ndarray, version: int) -> np.ndarray:
+    def ahead(
+        self, record: Record, rows: np.ndarray, origins: np.ndarray, future: np.ndarray, version: int
+    ) -> np.ndarray:
         outputs = self.run(self.inputs(record, rows, origins, future), future.shape[1], version)
         return outputs + self.anchor(record, rows, origins)[:, None]
 
 
 class Lstm(Network):
     """All leads at once. The level enters and leaves relative to the last reading, and is masked after the origin."""
+
+    def credit(self, record: Record) -> float:
+        # On one short record, validation in blocks flatters a network: it has to interpolate, not extrapolate.
+        amount = record.well_years * record.calendar.year**0.5
+        return amount / (amount + 100)
 
     def anchor(self, record: Record, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
         return record.last_level[rows, origins]
@@ -107,7 +116,7 @@ class Lstm(Network):
     def penalty(self, errors: "Tensor") -> "Tensor":
         # Early leads have smaller errors and would otherwise be neglected.
         boost = np.clip(2 * np.arange(1, errors.shape[1] + 1) / errors.shape[1], 1 / 6, 1)[:, None] ** -0.5
-        return super().penalty(errors * errors.new_tensor(2 * boost))
+        return ((errors * errors.new_tensor(2 * boost)) ** 2 + 1).sqrt()  # pseudo-Huber
 
 
 class FreeLstm(Network):
@@ -149,13 +158,12 @@ class WindowLstm(Network):
         window = rows[:, None], after(origins - 12, 12)
         return _stacked(record.drivers[window][..., self.columns(record)], record.filled_level[window][..., None])
 
-    def penalty(self, errors: "Tensor") -> "Tensor":
-        return errors * errors
-
     def start(self, record: Record, units: int, inputs: int, random: np.random.Generator) -> np.ndarray:
         return random.uniform(-1, 1, kernel.size(units, inputs)) / np.sqrt(units)
 
-    def ahead(self, record: Record, rows: np.ndarray, origins: np.ndarray, future: np.ndarray, version: int) -> np.ndarray:
+    def ahead(
+        self, record: Record, rows: np.ndarray, origins: np.ndarray, future: np.ndarray, version: int
+    ) -> np.ndarray:
         coming = _stacked(future[..., self.columns(record)], np.zeros((*future.shape[:2], 1)))
         x = np.concatenate([self.inputs(record, rows, origins, future), coming], axis=1)
         for lead in range(future.shape[1]):

@@ -46,7 +46,9 @@ class Paths:
     @cached_property
     def levels(self) -> np.ndarray:
         parts = in_chunks(self.record, self.futures[0].size * 4 + self.record.drivers[0].size)
-        return np.concatenate([self.ensemble.forecast(self.record.take(p), self.origins[p], self.futures[p]) for p in parts])
+        return np.concatenate(
+            [self.ensemble.forecast(self.record.take(p), self.origins[p], self.futures[p]) for p in parts]
+        )
 
     @cached_property
     def error(self) -> np.ndarray:
@@ -80,7 +82,10 @@ class Paths:
         years = self.model.weather_.years[self.record.wells, None, None]
         # The spread among a few past years understates the next one's, as in Student's prediction interval.
         weather = self.levels.var(2) * (years + 1) / (years - 2).clip(1)
-        half = np.hypot(self.ensemble.bands.multiple(coverage) * self.error, NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(weather))
+        half = np.hypot(
+            self.ensemble.bands.multiple(coverage) * self.error,
+            NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(weather),
+        )
         return np.array([self.record.scaling.metres(part) for part in (level, level - half, level + half)])
 
 
@@ -132,9 +137,10 @@ def given(model: "Forecaster", wells: list[str], numbers: np.ndarray, future: pd
     """Return the drivers [wells, leads, drivers] that a table gives for some steps, with NaN for the rest."""
     shared = isinstance(future, pd.DataFrame) and "well" not in future
     future = checked(future, ("date",), "The future table")
-    if unknown := [name for name in roles.drivers(future.columns) if name not in model.drivers_]:
-        if unknown := [name for name in unknown if future[name].notna().any()]:
-            raise DataError(f"The future table has {listed(unknown)}, but the model's drivers are {listed(model.drivers_, 20)}.")
+    if unknown := [k for k in roles.drivers(future.columns) if k not in model.drivers_ and future[k].notna().any()]:
+        raise DataError(
+            f"The future table has {listed(unknown)}, but the model's drivers are {listed(model.drivers_, 20)}."
+        )
     panel = Panel.of(future, model.calendar_, model.drivers_)
     rows = np.zeros(len(wells), int) if shared else pd.Index(panel.wells).get_indexer(wells)
     steps = pd.Index(panel.numbers).get_indexer(numbers)
@@ -157,7 +163,9 @@ def issue(model: "Forecaster", history: pd.DataFrame, future: pd.DataFrame | Non
     if future is not None:
         known = given(model, panel.wells, numbers, future)
         unknown = np.isnan(known)[:, None, None]
-        futures = np.where(unknown, futures, record.scaling.scores(known)[:, None, None])[:, :, : None if unknown.any() else 1]
+        futures = np.where(unknown, futures, record.scaling.scores(known)[:, None, None])[
+            :, :, : None if unknown.any() else 1
+        ]
     year = round(panel.calendar.year)
     notes = [
         " ".join(
@@ -192,7 +200,10 @@ def simulate(model: "Forecaster", drivers: pd.DataFrame) -> pd.DataFrame:
         if "well" not in drivers and hasattr(model, "wells_"):
             drivers = pd.concat(drivers.assign(well=well) for well in model.wells_)
     panel, record = prepared(model, drivers, "The table of drivers", ("date",))
-    notes = [" ".join(_gaps(panel, record, row, None) + _unlearned(panel, record, row, panel.drivers[row])) for row in range(len(panel.wells))]
+    notes = [
+        " ".join(_gaps(panel, record, row, None) + _unlearned(panel, record, row, panel.drivers[row]))
+        for row in range(len(panel.wells))
+    ]
     if noted := [f"{well}: {note}" for well, note in zip(panel.wells, notes, strict=True) if note]:
         warnings.warn(listed(noted, 3), DataWarning, stacklevel=3)
     return Outlook(panel, Paths(model, model.simulations_, record, *record.whole()), notes).table().drop(columns="lead")

@@ -11,7 +11,13 @@ class Recipe(Settings):
     """Which models are blended, and how their networks are searched and trained."""
 
     #: Members of `ensemble.MEMBERS` and their weights before validation has had its say.
-    forecasters: dict[str, PositiveFloat] = {"aquifer": 1, "lstm": 0.6, "linear": 0.2, "last_value": 0.05, "monthly_mean": 0.05}
+    forecasters: dict[str, PositiveFloat] = {
+        "aquifer": 1,
+        "lstm": 0.6,
+        "linear": 0.2,
+        "last_value": 0.05,
+        "monthly_mean": 0.05,
+    }
     simulators: dict[str, PositiveFloat] = {"free_aquifer": 1, "free_lstm": 1}
     units: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (16, 28)
     learning_rates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.008, 0.02)

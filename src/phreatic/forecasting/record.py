@@ -89,6 +89,11 @@ class Record:
     def steps(self) -> int:
         return self.level.shape[1]
 
+    @property
+    def well_years(self) -> float:
+        """The years from first to last reading, summed over the wells."""
+        return float((self.last_read[:, -1] - np.isfinite(self.level).argmax(1)).sum() / self.calendar.year)
+
     def having(self, *roles: str) -> np.ndarray:
         """Return the positions of the drivers with any of these roles."""
         return np.array([index for index, name in enumerate(self.names) if role(name) in roles], int)
@@ -130,7 +135,9 @@ class Record:
     def keeping(self, columns: np.ndarray) -> "Record":
         """Keep only some drivers."""
         scaling = self.scaling.take(slice(None), np.append(0, columns + 1))
-        return replace(self, names=[self.names[k] for k in columns], scaling=scaling, drivers=self.drivers[..., columns])
+        return replace(
+            self, names=[self.names[k] for k in columns], scaling=scaling, drivers=self.drivers[..., columns]
+        )
 
     def unread(self) -> "Record":
         """Forget the levels."""

@@ -2,11 +2,12 @@
 
 Water is counted in days of the well's mean rain, and levels in its standard deviations. In one step:
 
-1. Rain below a threshold temperature lies as snow, and melts by degree-days.
+1. Rain below a threshold temperature lies as snow, and melts by degree-days that vary with the sun.
 2. A soil store loses evaporation and spills recharge as it fills. Some rain bypasses it, and some of the
    evaporation that the soil cannot supply is drawn from the aquifer.
 3. Part of the recharge is delayed in the unsaturated zone.
-4. The aquifer relaxes towards its inflow, and drains faster above a drainage level.
+4. The aquifer relaxes towards its inflow, and drains faster above a drainage level. Its storativity may change
+   at another level.
 5. Each pump takes from the aquifer through a delay, and also lowers the level directly through a second one.
 6. The error at a reading moves the aquifer and a slowly fading offset.
 
@@ -46,10 +47,15 @@ PRIORS = {
     "offset": (-1.0, 1.5, SHARE),
     "fading": (8.0, 1.0, DELAY),
     "base": (0.0, 2.0, PLAIN),
+    "knee": (0.5, 1.0, PLAIN),
+    "steep": (0.0, 0.5, POSITIVE),
+    "width": (0.7, 0.5, POSITIVE),
+    "melt_season": (0.0, 0.5, PLAIN),
 }
 (
     _SOIL, _EVAPORATION, _EVAPORATION_SINE, _EVAPORATION_COSINE, _BYPASS, _UPTAKE, _FREEZING, _MELT, _PERCOLATION,
     _DELAYED, _RECESSION, _GAIN, _SINE, _COSINE, _DRAIN_LEVEL, _DRAIN, _TIMING, _CORRECTION, _OFFSET, _FADING, _BASE,
+    _KNEE, _STEEP, _WIDTH, _MELT_SEASON,
 ) = range(len(PRIORS))  # fmt: skip
 COMMON = len(PRIORS)
 #: After those, each plain driver has an inflow and a direct gain, and each pump two gains with their delays.
@@ -105,10 +111,11 @@ def _advance(p: np.ndarray, stores: np.ndarray, forcing: np.ndarray, read: np.nd
         reading, trust = (read[t], 1.0) if known else (0.0, 0.0)
         for n in range(members):
             # Thresholds are rounded with square roots, which keeps the calibration smooth.
-            above = (warmth - p[_FREEZING, n]) / 2
+            above = (warmth - p[_FREEZING, n]) / p[_WIDTH, n]
             rounded = np.sqrt(1 + above * above)
             liquid = rain * days * (1 + above / rounded) / 2
-            snow, heat = stores[0, n] + rain * days - liquid, p[_MELT, n] * (above + rounded) * days
+            snow, sun = stores[0, n] + rain * days - liquid, max(1 - p[_MELT_SEASON, n] * (cosine - 0.4 * sine), 0.05)
+            heat = p[_MELT, n] * sun * (above + rounded) * p[_WIDTH, n] / 2 * days
             melt = snow * heat / np.sqrt(snow * snow + heat * heat + 1e-9)
             water, capacity = liquid + melt, p[_SOIL, n]
             season = max(1 + p[_EVAPORATION_SINE, n] * sine + p[_EVAPORATION_COSINE, n] * cosine, 0.0)
@@ -124,7 +131,9 @@ def _advance(p: np.ndarray, stores: np.ndarray, forcing: np.ndarray, read: np.nd
             head = before + np.sqrt(p[_RECESSION, n] * days / 30) * arriving - p[_RECESSION, n] * before
             excess, drain = head + p[_BASE, n] - p[_DRAIN_LEVEL, n], p[_DRAIN, n] * days / 100
             head -= (excess + np.sqrt(excess * excess + 0.5)) / 2 * drain / (1 + drain)
-            level = before + p[_TIMING, n] * (head - before) + stores[4, n] + direct[n]
+            level = before + p[_TIMING, n] * (head - before)
+            high = level + p[_BASE, n] - p[_KNEE, n]
+            level += (p[_STEEP, n] - 1) * (high + np.sqrt(high * high + 0.5)) / 2 + stores[4, n] + direct[n]
             error = trust * (reading - level)
             levels[t, n], stores[0, n], stores[1, n], stores[2, n] = level, snow - melt, kept, percolating
             stores[3, n] = head + p[_CORRECTION, n] * (1 - p[_OFFSET, n]) * error

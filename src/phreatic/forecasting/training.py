@@ -28,14 +28,9 @@ class _Course:
     def __post_init__(self) -> None:
         self.leads, recipe = self.network.leads(self.record), self.network.recipe
         self.length = self.leads + self.network.lookback[self.record.calendar.step]
-        well_years = self._well_years()
-        self.steps = recipe.epochs or int(np.clip(1.2 * well_years, 300, 3000))
+        self.steps = recipe.epochs or int(np.clip(1.2 * self.record.well_years, 300, 3000))
         self.batch = recipe.batch and (recipe.batch if self.length < 150 else max(16, recipe.batch // 4))
         self.decay = self.network.decay * (10 if self.network.searched and len(self.record.level) == 1 else 1)
-
-    def _well_years(self) -> float:
-        read = np.isfinite(self.record.level)
-        return float((self.record.last_read[:, -1] - read.argmax(1)).sum() / self.record.calendar.year)
 
     def windows(self, wanted: np.ndarray) -> np.ndarray:
         """Return the rows and origins [2, windows] whose leads hold a reading marked in `wanted`."""
@@ -43,7 +38,11 @@ class _Course:
         ahead = count[:, (np.arange(self.record.steps) + self.leads).clip(max=self.record.steps - 1)] - count
         first = np.isfinite(self.record.level).argmax(1)[:, None]
         earliest = first + (min(11, self.length - 2) if self.network.searched else -1)
-        return np.array(np.nonzero((ahead > 0) & (np.arange(self.record.steps) >= np.maximum(earliest, spin_up(self.record.calendar) - 1))))
+        return np.array(
+            np.nonzero(
+                (ahead > 0) & (np.arange(self.record.steps) >= np.maximum(earliest, spin_up(self.record.calendar) - 1))
+            )
+        )
 
     def examples(self, rows: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return inputs, targets [leads, windows], and what each version must not see [versions, leads, windows]."""
@@ -54,7 +53,7 @@ class _Course:
 
     def train(self, members: pd.DataFrame, label: str) -> tuple[np.ndarray, ...]:
         """Train a network a row (units, learning_rate, version, start) and return weights and loss curves."""
-        windows = self.windows(~self.unseen.all(0))
+        windows = self.windows(~self.unseen.min(0))
         inputs = self.examples(*windows[:, :1])[0].shape[2]
         weights = np.zeros((len(members), kernel.size(members["units"].max(), inputs)))
         for row, (units, start) in enumerate(zip(members["units"], members["start"], strict=True)):
@@ -88,7 +87,7 @@ class _Course:
 
     def squared_errors(self, members: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
         """Return each network's mean squared error (m2) on the readings that it did not see."""
-        windows = self.windows(self.unseen.any(0))
+        windows = self.windows(self.unseen.max(0))
         windows = windows[:, :: 1 + windows.shape[1] * self.length // _MOST_VALIDATION_VALUES]
         x, target, hidden = self.examples(*windows)
         counts = (hidden & np.isfinite(target))[members["version"]]

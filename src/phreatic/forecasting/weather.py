@@ -34,7 +34,9 @@ class Weather:
         wells, calendar = record.wells[:, None, None, None], record.calendar
         shifts = np.rint(np.arange(self.years.max()) * calendar.year).astype(int)[:, None]
         steps = after(origins, horizon)[:, :, None] + record.start - self.start - shifts
-        futures = self.drivers[wells, fold_into(steps, self.end[wells], self.years[wells], calendar).clip(0)].astype(float)
+        futures = self.drivers[wells, fold_into(steps, self.end[wells], self.years[wells], calendar).clip(0)].astype(
+            float
+        )
         pumps = record.having("pumping")
         if len(pumps):
             futures[..., pumps] = _carried(record.keeping(pumps), origins, horizon)[:, :, None]
@@ -58,7 +60,9 @@ def _carried(record: Record, origins: np.ndarray, horizon: int) -> np.ndarray:
 
     def against_usual(count: int) -> np.ndarray:
         expected = usual(steps[..., -count:]).mean(2, keepdims=True)
-        return np.divide(rates[:, :, -count:].mean(2, keepdims=True), expected, np.ones_like(expected), where=expected > 0)
+        return np.divide(
+            rates[:, :, -count:].mean(2, keepdims=True), expected, np.ones_like(expected), where=expected > 0
+        )
 
     yearly, lately = against_usual(year), against_usual(year // 4)
     busy = usual(steps[..., -(year // 4) :]).mean(2, keepdims=True) > 0.5 * pattern.mean(2, keepdims=True)

@@ -83,7 +83,7 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
         self.inseparable_ = review.inseparable(held, codes)
         self.notes_ = left_out + review.notes(table, codes, self.classes_, held, self.inputs_.chemical)
         self.references_ = table[columns].assign(sample=inputs.sample_names(table), y=codes).reset_index(drop=True)
-        vars(self).pop("waters_", None)
+        self.__dict__.pop("waters_", None)
         if self.inputs_.chemical:
             self.waters_ = Waters.fit(milliequivalents(table), codes, splits[1], self.seed)
         for note in self.notes_:
@@ -167,7 +167,9 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | Path) -> Self:
         """Read a saved model."""
         state, model = files.load_model(path, "SourceClassifier"), cls()
-        vars(model).update({name: _PARTS[name](**value) if name in _PARTS else value for name, value in state.items()})
+        model.__dict__.update(
+            {name: _PARTS[name](**value) if name in _PARTS else value for name, value in state.items()}
+        )
         model.classes_ = pd.Series(state["classes_"]).to_numpy()
         return model
 
@@ -175,14 +177,18 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
 _PARTS: dict[str, Any] = {"inputs_": inputs.Inputs, "waters_": Waters}
 
 
-def _references(table: pd.DataFrame, columns: list[str], y: Any, groups: Any) -> tuple[pd.DataFrame, np.ndarray, Any, list[str]]:
+def _references(
+    table: pd.DataFrame, columns: list[str], y: Any, groups: Any
+) -> tuple[pd.DataFrame, np.ndarray, Any, list[str]]:
     """Keep the labelled, complete samples in an order of their own, so that the file's order cannot matter."""
     labels = pd.Series(np.asarray(y).ravel())
     if len(labels) != len(table):
         raise DataError(f"There are {len(table)} samples but {len(labels)} labels.")
     if empty := [name for name in columns if table[name].isna().all()]:
         raise DataError(f"The references have no {listed(empty)}. The inputs are {', '.join(columns)}.")
-    usable = labels.notna().to_numpy() & table[[name for name in columns if name in IONS]].notna().all(axis=1).to_numpy()
+    usable = (
+        labels.notna().to_numpy() & table[[name for name in columns if name in IONS]].notna().all(axis=1).to_numpy()
+    )
     names = inputs.sample_names(table)[~usable]
     notes = [f"These references are unlabelled or incomplete, and left out: {listed(names, 10)}."] if len(names) else []
     order = np.lexsort([pd.factorize(labels, sort=True)[0], *table[columns].to_numpy().T])

@@ -16,7 +16,11 @@ def decode(bits: np.ndarray) -> np.ndarray:
 
 
 def evolve(
-    cost: Callable[[np.ndarray], np.ndarray], genomes: np.ndarray, recipe: Recipe, goal: float, random: np.random.Generator
+    cost: Callable[[np.ndarray], np.ndarray],
+    genomes: np.ndarray,
+    recipe: Recipe,
+    goal: float,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """Minimise `cost`, which takes a whole generation, with 1 / cost as fitness.
 
@@ -40,7 +44,9 @@ def evolve(
     return genomes, pd.DataFrame(rows, columns=["generation", "best_fitness", "mean_fitness", "best_error", "failed"])
 
 
-def _breed(genomes: np.ndarray, fitness: np.ndarray, count: int, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+def _breed(
+    genomes: np.ndarray, fitness: np.ndarray, count: int, recipe: Recipe, random: np.random.Generator
+) -> np.ndarray:
     shares = (fitness / max(fitness.max(), 1e-300)) ** recipe.pressure + 1e-300
     pairs, length = (count + 1) // 2, genomes.shape[1]
     first, second = genomes[random.choice(len(genomes), (2, pairs), p=shares / shares.sum())]

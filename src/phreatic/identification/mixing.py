@@ -33,7 +33,12 @@ def _sources(points: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray,
     variances = np.einsum("kii->ki", scatter) / freedom.clip(1)[:, None] + _NOISE**2
     # A geometric mean, so that one scattered source does not blur all the others.
     typical = np.exp(np.average(np.log(variances), axis=0, weights=(freedom > 1) + 1e-9))
-    covariances = (scatter + _BORROWED * np.diag(typical)) / (freedom + _BORROWED)[:, None, None]
+    standard = residuals / np.sqrt(variances[y])
+    together = standard.T @ standard / (freedom.sum() + 6)  # Ions rise and fall together, by charge balance alone.
+    np.fill_diagonal(together, np.maximum(together.diagonal(), 1))
+    covariances = (scatter + _BORROWED * together * np.sqrt(np.outer(typical, typical))) / (freedom + _BORROWED)[
+        :, None, None
+    ]
     return means, covariances * (1 + 1 / sizes.clip(1))[:, None, None] + _NOISE**2 * np.eye(6)
 
 
@@ -46,7 +51,9 @@ def _lattice(count: int, random: np.random.Generator) -> tuple[np.ndarray, np.nd
     groups = [pure, np.concatenate(pairs)]
     if triples:
         groups.append(random.permutation(np.concatenate(triples))[:_MOST_TRIPLES])
-    chances = [np.full(len(group), chance / len(group)) for group, chance in zip(groups, (0.7, 0.27, 0.03), strict=False)]
+    chances = [
+        np.full(len(group), chance / len(group)) for group, chance in zip(groups, (0.7, 0.27, 0.03), strict=False)
+    ]
     return np.concatenate(groups), np.concatenate(chances)
 
 
@@ -87,7 +94,9 @@ class Waters:
         mixed = np.log(np.tensordot(fractions[count:], drawn, 1))
         centred = mixed - mixed.mean(1, keepdims=True)
         all_means = np.concatenate([means, mixed.mean(1)])
-        all_covariances = np.concatenate([covariances, centred.mT @ centred / mixed.shape[1] + _NOISE**2 / 2 * np.eye(6)])
+        all_covariances = np.concatenate(
+            [covariances, centred.mT @ centred / mixed.shape[1] + _NOISE**2 / 2 * np.eye(6)]
+        )
         forms = _forms(all_means, all_covariances)
         apart = _distances(means, forms[:count])
         distinct = np.maximum(apart, apart.T) > 40
@@ -113,8 +122,8 @@ class Waters:
         below = (posterior @ self._at_most).reshape(len(meq), count, 21)
         return {
             "fractions": posterior @ self.fractions,
-            "lower": (below < 0.05).sum(2) / 20,
-            "upper": (below < 0.95).sum(2) / 20,
+            "lower": (((below < 0.05).sum(2) - 0.5) / 20).clip(0),  # A lattice point stands for half a step each way.
+            "upper": (((below < 0.95).sum(2) + 0.5) / 20).clip(max=1),
             "mixture": posterior @ self.blend,
             "to_sources": distances[:, :count] / self.reach,
             "to_blends": distances[:, self.blend].min(1, initial=np.inf) / self.reach,

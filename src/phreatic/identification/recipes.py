@@ -33,6 +33,9 @@ class Recipe(Settings):
     pressure: PositiveFloat = 20  # Roulette shares are fitness to this power.
     goal: Annotated[float, Field(ge=0)] = 1e-10
     members: PositiveInt = 8
+    #: Whether a run registers a refit on all samples, and how often it repeats its five-fold cross-validation.
+    refit: bool = True
+    repeats: PositiveInt = 2
 
 
 RECIPES = {
@@ -50,5 +53,7 @@ RECIPES = {
         mutation=0.1,
         pressure=1,
         members=1,
+        refit=False,
+        repeats=1,
     ),
 }

@@ -27,10 +27,14 @@ def notes(table: pd.DataFrame, y: np.ndarray, sources: np.ndarray, held: np.ndar
     said, names = [], sample_names(table)
     for source, size in zip(sources, np.bincount(y), strict=True):
         if size < LEAST_SAMPLES:
-            said.append(f"{source} has too few samples ({size}, where {LEAST_SAMPLES} are needed) to ever be identified.")
+            said.append(
+                f"{source} has too few samples ({size}, where {LEAST_SAMPLES} are needed) to ever be identified."
+            )
     for a, b in np.argwhere(np.triu(inseparable(held, y))):
         said.append(f"The chemistry cannot reliably tell {sources[a]} from {sources[b]}.")
-    odd = np.flatnonzero((held[np.arange(len(y)), y] < 0.1) & (held.max(1) > 0.8) & (np.bincount(y)[y] >= LEAST_SAMPLES))
+    odd = np.flatnonzero(
+        (held[np.arange(len(y)), y] < 0.1) & (held.max(1) > 0.8) & (np.bincount(y)[y] >= LEAST_SAMPLES)
+    )
     if len(odd):
         cases = (f"{names[n]} ({sources[y[n]]}, but like {sources[held[n].argmax()]})" for n in odd)
         said.append(f"These references look mislabelled: {listed(cases, 10)}.")

@@ -70,7 +70,9 @@ class Search:
         outputs = np.full((len(genomes), len(self.y), self.outputs), np.nan)
         for (m, fold), units in np.ndenumerate(np.broadcast_to(hidden, weights.shape[1::-1]).T):
             rows = folds == fold
-            outputs[m, rows] = elman_outputs(weights[m, fold], units, self.outputs, self.recipe.training, self.inputs[rows])
+            outputs[m, rows] = elman_outputs(
+                weights[m, fold], units, self.outputs, self.recipe.training, self.inputs[rows]
+            )
         return outputs
 
     def _mse(self, outputs: np.ndarray) -> np.ndarray:
@@ -110,7 +112,9 @@ class Search:
         return state | {"curve": curve[np.isfinite(curve)], "ending": marquardt.ENDINGS[states[0]]}
 
 
-def fit(recipe: Recipe, inputs: np.ndarray, y: np.ndarray, folds: np.ndarray, seed: int) -> tuple[dict[str, Any], np.ndarray]:
+def fit(
+    recipe: Recipe, inputs: np.ndarray, y: np.ndarray, folds: np.ndarray, seed: int
+) -> tuple[dict[str, Any], np.ndarray]:
     """Return the ensemble's state and its held-out probabilities.
 
     The first split in `folds` chooses and the second measures, so that luck on one split does not pass for skill.

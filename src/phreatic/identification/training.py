@@ -32,11 +32,14 @@ class Networks:
 class Marquardt(Population):
     """Levenberg-Marquardt with a damping for each network. One that has ended, or failed, leaves the batch."""
 
-    def __init__(self, networks: Networks, x: np.ndarray, y: np.ndarray, outputs: int, epochs: int, goal: float) -> None:
+    def __init__(
+        self, networks: Networks, x: np.ndarray, y: np.ndarray, outputs: int, epochs: int, goal: float
+    ) -> None:
         super().__init__(-(-epochs // _STRIDE), "")
-        self.weights, self.goal = networks.weights.astype(float), goal
+        self.weights: np.ndarray = networks.weights.astype(float)
+        self.goal = goal
         whole = np.ascontiguousarray(x), y
-        self.problems = [
+        self.problems: list[Any] = [
             (int(hidden), outputs, *(whole if rows.all() else (np.ascontiguousarray(x[:, rows]), y[rows])))
             for hidden, rows in zip(networks.hidden, networks.rows, strict=True)
         ]
@@ -60,7 +63,9 @@ class Marquardt(Population):
 
 class _CrossEntropy(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, weights: torch.Tensor, hidden: np.ndarray, problem: tuple, shares: np.ndarray) -> torch.Tensor:
+    def forward(
+        context: Any, weights: torch.Tensor, hidden: np.ndarray, problem: tuple, shares: np.ndarray
+    ) -> torch.Tensor:
         w = weights.detach().numpy().astype(float)
         losses, gradients = np.zeros(len(w)), np.zeros(w.shape)
         size = max(4, 1024 // shares.shape[1])
@@ -78,7 +83,9 @@ class _CrossEntropy(torch.autograd.Function):
         return context.gradients * gradients[0][:, None], None, None, None
 
 
-def _descend(networks: Networks, x: np.ndarray, y: np.ndarray, outputs: int, steps: int, seed: int) -> tuple[np.ndarray, ...]:
+def _descend(
+    networks: Networks, x: np.ndarray, y: np.ndarray, outputs: int, steps: int, seed: int
+) -> tuple[np.ndarray, ...]:
     random, counts = np.random.default_rng(seed), networks.rows.sum(1)
     shares, decay = networks.rows / counts[:, None], torch.tensor(networks.decay / counts / 2).float()
 

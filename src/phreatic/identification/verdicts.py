@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 SURE = 0.75  # the probability from which a source is identified
 SURE_AMONG_TWINS = 0.95  # the same, when the runner-up is one that validation could not tell from it
-LOOSE = 0.4  # the width of a fraction's range from which it is not identifiable
+LOOSE = 0.5  # the width of a fraction's range from which it is not identifiable
 _NAMES = list(ions.LABELS.values())
 
 
@@ -32,7 +32,11 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
     unsure = top < np.where(model.inseparable_[best, second], SURE_AMONG_TWINS, SURE)
     atypical, unlike = to_sources[rows, best] > 1, to_sources.min(1) > 1
     mixed = (fit["to_blends"] <= 1) & (fit["mixture"] > np.where(unlike, 0.3, 0.6))
-    verdict = np.select([~whole, mixed, unlike, unsure | scarce | atypical], ["unknown", "mixture", "unknown", "ambiguous"], "identified")
+    verdict = np.select(
+        [~whole, mixed, unlike, unsure | scarce | atypical],
+        ["unknown", "mixture", "unknown", "ambiguous"],
+        "identified",
+    )
 
     sources, balance, waters = model.classes_.astype(str), ions.charge_balance(table), model.waters_
     points = logs(known)
@@ -42,7 +46,7 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
     checks = _checks(model, table, meq, balance)
     candidates, reasons = [], []
     for n, kind in enumerate(verdict.tolist()):
-        named = []
+        named: list[int] = []
         if not whole[n]:
             why = "No verdict."
         elif kind == "unknown":
@@ -90,13 +94,17 @@ def _blend(sources: np.ndarray, fractions: np.ndarray, lower: np.ndarray, upper:
     named = [k for rank, k in enumerate(np.argsort(-fractions)) if rank < 2 or fractions[k] >= 0.1]
     parts = ", ".join(f"{sources[k]} {fractions[k]:.0%} ({lower[k]:.0%} to {upper[k]:.0%})" for k in named)
     loose = [sources[k] for k in named if upper[k] - lower[k] > LOOSE + 1e-9]
-    return named, f"A blend: {parts}." + (f" The share of {' and of '.join(loose)} is not identifiable." if loose else "")
+    return named, f"A blend: {parts}." + (
+        f" The share of {' and of '.join(loose)} is not identifiable." if loose else ""
+    )
 
 
 def _nearest(model: "SourceClassifier", points: np.ndarray) -> list[str]:
     references = model.references_
     known = logs(ions.milliequivalents(references))
-    labels = [f"{name} ({source})" for name, source in zip(references["sample"], model.classes_[references["y"]], strict=True)]
+    labels = [
+        f"{name} ({source})" for name, source in zip(references["sample"], model.classes_[references["y"]], strict=True)
+    ]
     spread = known.std(0).clip(0.05)
     return [", ".join(labels[k] for k in row) for row in KDTree(known / spread).query(points / spread, 3)[1].tolist()]
 
@@ -112,6 +120,6 @@ def _checks(model: "SourceClassifier", table: pd.DataFrame, meq: np.ndarray, bal
     for n in np.flatnonzero(absent.any(1)):
         said[n] += f" {', '.join(tracers[absent[n]])} is missing; the references' median stands in."
     if "below_detection" in table:
-        for n, rule in enumerate(table["below_detection"].fillna("").tolist()):
-            said[n] += f" Below detection: {rule}." if rule else ""
+        for row, rule in enumerate(table["below_detection"].fillna("").tolist()):
+            said[row] += f" Below detection: {rule}." if rule else ""
     return said

@@ -69,7 +69,9 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
         for name, table in sheets.items():
             for part, first in enumerate(range(0, max(len(table), 1), _SHEET_ROWS)):
                 sheet = f"{name} {part + 1}" if part else name
-                table.iloc[first : first + _SHEET_ROWS].to_excel(book, sheet_name=sheet, index=False, freeze_panes=(1, 0))
+                table.iloc[first : first + _SHEET_ROWS].to_excel(
+                    book, sheet_name=sheet, index=False, freeze_panes=(1, 0)
+                )
                 book.sheets[sheet].set_column(0, len(table.columns), 14)
 
 
@@ -112,7 +114,9 @@ def load_model(path: str | Path, kind: str) -> dict[str, Any]:
     except (OSError, zipfile.BadZipFile, KeyError, ValueError) as error:
         raise DataError(f"{path} is not a whole saved model: {error}") from error
     if version > MODEL_FORMAT:
-        raise DataError(f"{path} has format {version}, newer than this release reads ({MODEL_FORMAT}). Upgrade phreatic.")
+        raise DataError(
+            f"{path} has format {version}, newer than this release reads ({MODEL_FORMAT}). Upgrade phreatic."
+        )
     if found != kind:
         raise DataError(f"{path} holds a {found}, not a {kind}.")
     return state

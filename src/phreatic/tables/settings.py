@@ -35,7 +35,9 @@ def validated(kind: type[S], values: Any, where: str) -> S:
             if problem["type"] == "extra_forbidden":
                 last = str(problem["loc"][-1])
                 close = difflib.get_close_matches(last, _keys(Settings) - {last}, 1)
-                complaints.append(f"unknown key '{key}'" + (f" (did you mean '{close[0]}'?)" if close else "; remove it"))
+                complaints.append(
+                    f"unknown key '{key}'" + (f" (did you mean '{close[0]}'?)" if close else "; remove it")
+                )
             elif problem["type"] == "missing":
                 complaints.append(f"'{key}' is missing; add it")
             else:

@@ -25,7 +25,7 @@ class Calendar:
     @classmethod
     def following(cls, step: Step, dates: pd.Series) -> "Calendar":
         """Start weeks on the day that weekly data is dated by, or else on Monday."""
-        shares = dates.dt.weekday.value_counts(normalize=True) if step == "week" else pd.Series([1.0])
+        shares = dates.dt.day_of_week.value_counts(normalize=True) if step == "week" else pd.Series([1.0])
         return cls(step, int(shares.index[0]) if shares.iloc[0] > 0.5 else 0)
 
     @property

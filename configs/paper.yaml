@@ -1,0 +1,7 @@
+# Both papers' settings to the letter, on the synthetic example.
+name: example-paper
+recipe: paper
+forecast:
+  data: ../data/synthetic_levels.csv
+identify:
+  data: ../data/synthetic_samples.csv

@@ -1,0 +1,3 @@
+from phreatic.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""A study's YAML file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from charset_normalizer import from_bytes
+from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr, model_validator
+
+from phreatic.forecasting import recipes as level_recipes
+from phreatic.identification import recipes as source_recipes
+from phreatic.tables.errors import DataError
+from phreatic.tables.settings import Settings, chosen, validated
+from phreatic.tables.steps import Step
+
+
+class Forecast(Settings):
+    data: str
+    step: Step = "month"
+    horizon: PositiveInt = 12
+    coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    settings: dict[str, Any] = {}
+
+
+class Identify(Settings):
+    data: str
+    tracers: list[str] = []
+    settings: dict[str, Any] = {}
+
+
+class Config(Settings):
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,99}$")]
+    recipe: Literal["default", "paper"] = "default"
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    forecast: Forecast | None = None
+    identify: Identify | None = None
+    _path: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not self.forecast and not self.identify:
+            raise ValueError("add a forecast section, an identify section or both")
+        if self.forecast:
+            chosen(level_recipes.RECIPES, self.recipe, self.forecast.settings)
+        if self.identify:
+            chosen(source_recipes.RECIPES, self.recipe, self.identify.settings)
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    def dump(self) -> str:
+        return yaml.safe_dump(
+            self.model_dump(mode="json", exclude_unset=True, by_alias=True), allow_unicode=True, sort_keys=False
+        )
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        path = Path(path)
+        try:
+            values = yaml.load(str(from_bytes(path.read_bytes()).best() or ""), _Loader)
+        except OSError as error:
+            raise DataError(f"Cannot read {path}: {error.strerror}. `phreatic init` writes a config.") from None
+        except yaml.YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            raise DataError(
+                f"{path}{f', line {mark.line + 1}' if mark else ''}: {getattr(error, 'problem', error)}."
+            ) from None
+        if not isinstance(values, dict):
+            raise DataError(f"{path} must hold keys such as name and forecast. `phreatic init` writes a config.")
+        config = validated(cls, values, str(path))
+        config._path = path.resolve()
+        return config
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps keys as they are spelled, so that well 007 is not the number 7, and refuses a repeated one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"'{key.value}' is given twice; keep one", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)

@@ -1,0 +1,130 @@
+"""The forecasting problem's steps."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phreatic.forecasting import backtest
+from phreatic.forecasting.ensemble import unseen_masks
+from phreatic.forecasting.forecaster import Forecaster
+from phreatic.forecasting.recipes import RECIPES, Recipe
+from phreatic.forecasting.record import Record, Scaling, spin_up
+from phreatic.pipeline.config import Forecast
+from phreatic.pipeline.study import Problem, Study, metrics_of
+from phreatic.tables.levels import read_levels
+from phreatic.tables.panel import Panel
+from phreatic.tables.settings import chosen
+from phreatic.tables.steps import Calendar
+
+_TESTS = {
+    "one step": "test",
+    "recursive, drivers known": "recursive_known",
+    "recursive, drivers unknown": "recursive_unknown",
+}
+
+
+class Levels(Problem):
+    section, network, subject = "forecast", "lstm", "levels"
+
+    @property
+    def options(self) -> Forecast:
+        assert self.config.forecast
+        return self.config.forecast
+
+    @property
+    def recipe(self) -> Recipe:
+        return chosen(RECIPES, self.config.recipe, self.options.settings)
+
+    def arguments(self) -> dict[str, Any]:
+        own = self.options.model_dump(include={"step", "horizon", "coverage", "settings"})
+        return own | {"seed": self.config.seed, "recipe": self.config.recipe}
+
+    def load(self, path: Path) -> Forecaster:
+        return Forecaster.load(path)
+
+    def read(self) -> pd.DataFrame:
+        """Return the readings at their own time step."""
+        return read_levels(self.config.path.parent / self.options.data)
+
+    def panel(self, data: pd.DataFrame) -> Panel:
+        return Panel.of(data, Calendar.following(self.options.step, data["date"]))
+
+    def ingest(self) -> pd.DataFrame:
+        return self.panel(self.read()).table().dropna(axis=1, how="all")
+
+    def _prepared(self, data: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Scaling]:
+        """Return the keys with each row's period, the filled z-scores [wells, steps, columns], and their scaling."""
+        panel = self.panel(data)
+        train = backtest.training_part(panel, self.recipe)
+        unseen = unseen_masks(train.level, self.recipe.validation, panel.calendar.year)[-1]
+        scaling = Scaling.fit(train, ~unseen)
+        record = Record.of(panel, scaling, np.arange(len(panel.wells)))
+        period = np.full(panel.level.shape, "test", object)
+        period[:, : unseen.shape[1]] = np.where(unseen, "validation", "train")
+        scores = np.concatenate([record.filled_level[..., None], record.drivers], -1)[:, spin_up(panel.calendar) :]
+        return data[["well", "date"]].assign(period=period.ravel()), scores, scaling
+
+    def impute(self, data: pd.DataFrame) -> pd.DataFrame:
+        keys, scores, scaling = self._prepared(data)
+        values = data.drop(columns=["well", "date"])
+        fills = (scores * scaling.spread[:, None] + scaling.centre[:, None]).reshape(values.shape)
+        return pd.concat([keys, values.where(values.notna(), fills), values.isna().add_suffix("_filled")], axis=1)
+
+    def normalise(self, data: pd.DataFrame) -> pd.DataFrame:
+        keys, scores, _ = self._prepared(data)
+        return keys.join(pd.DataFrame(scores.reshape(len(keys), -1), columns=data.columns[2:]))
+
+    def search(self, data: pd.DataFrame) -> Forecaster:
+        return Forecaster(**self.arguments()).fit_panel(backtest.training_part(self.panel(data), self.recipe))
+
+    def evaluate(self, data: pd.DataFrame, tested: Forecaster) -> Study:
+        panel = self.panel(data)
+        rivals = backtest.fit_rivals(tested, backtest.training_part(panel, self.recipe))
+        tables = backtest.run(tested, rivals, panel) | {"trials": tested.trials_}
+        refit = self.recipe.validation == "blocks"
+        study = Study(Forecaster(**self.arguments()).fit_panel(panel) if refit else tested, tested, tables)
+        for test, rows in tables["scores"].groupby("test"):
+            study.metrics |= metrics_of(rows, _TESTS[str(test)], backtest.OURS)
+        study.params = self.recipe.model_dump() | self.arguments()
+        if len(trials := tested.trials_):
+            best, curves = trials["chosen"].idxmax(), tested.search_["curves"]
+            study.metrics["val_rmse"] = trials["val_rmse"][best]
+            study.params |= {f"best_{name}": trials[name][best] for name in ("units", "learning_rate")}
+            epochs = np.linspace(0, trials["epochs"][best], curves.shape[1] + 1)[1:].round().astype(int).tolist()
+            study.trial_curves = [dict(zip(epochs, curve.tolist(), strict=True)) for curve in curves]
+            tables["losses"] = pd.DataFrame({"epoch": epochs, "loss": curves[best].astype(float)})
+            study.series["train_loss"] = study.trial_curves[best]
+        return study
+
+    def example(self, data: pd.DataFrame, model: Forecaster) -> tuple[pd.DataFrame, pd.DataFrame]:
+        history = data[data["well"] == model.wells_[0]]
+        return history, model.predict(history)
+
+    def section_of(self, data: pd.DataFrame, study: Study) -> dict[str, Any]:
+        from phreatic.reporting import levels
+
+        model = study.model
+        forecast = model.predict(data)
+        history = data[["well", "date", "level"]].assign(
+            usual=data["level"].groupby([data["well"], data["date"].dt.month]).transform("mean")
+        )
+        last = history.dropna(subset="level").groupby("well").last()
+        overview = (
+            forecast.groupby("well").last().assign(last_read=last["date"], last_level=last["level"]).reset_index()
+        )
+        tables = study.tables | {
+            "forecast": forecast,
+            "history": history,
+            "overview": overview,
+            "no_better": backtest.no_better(study.tables["skill"]),
+        }
+        facts = {
+            "coverage": model.coverage,
+            "step": model.step,
+            "end": forecast["date"].max().date(),
+            "ours": "the multivariate LSTM",
+            "notes": [f"{well} is skipped: {why}." for well, why in model.skipped_.items()],
+        }
+        return levels.section(tables, facts)

@@ -1,0 +1,125 @@
+"""The identification problem's steps."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phreatic.identification import validation
+from phreatic.identification.classifier import SourceClassifier
+from phreatic.identification.inputs import Inputs, checked
+from phreatic.identification.recipes import RECIPES, Recipe
+from phreatic.pipeline.config import Identify
+from phreatic.pipeline.study import Problem, Study, metrics_of
+from phreatic.tables.errors import DataError, listed
+from phreatic.tables.ions import IONS
+from phreatic.tables.samples import read_samples
+from phreatic.tables.settings import chosen
+
+
+class Sources(Problem):
+    section, network, subject = "identify", "ga-elman", "samples"
+
+    @property
+    def options(self) -> Identify:
+        assert self.config.identify
+        return self.config.identify
+
+    @property
+    def recipe(self) -> Recipe:
+        return chosen(RECIPES, self.config.recipe, self.options.settings)
+
+    @property
+    def columns(self) -> list[str]:
+        return IONS + self.options.tracers
+
+    def arguments(self) -> dict[str, Any]:
+        return self.options.model_dump(include={"tracers", "settings"}) | {
+            "seed": self.config.seed,
+            "recipe": self.config.recipe,
+        }
+
+    def load(self, path: Path) -> SourceClassifier:
+        return SourceClassifier.load(path)
+
+    def read(self, path: Path | None = None) -> pd.DataFrame:
+        """Return the reference samples, or those of another file."""
+        return read_samples(path or self.config.path.parent / self.options.data)
+
+    def ingest(self) -> pd.DataFrame:
+        samples = self.read()
+        try:
+            if missing := [name for name in self.columns if name not in samples or samples[name].isna().all()]:
+                raise DataError(f"There is no {listed(missing)}. Add the column, or map it under `columns`.")
+            self.split(samples)
+        except DataError as error:
+            raise DataError(f"{self.options.data}: {error}") from None
+        return samples
+
+    def split(self, data: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the training and the test samples."""
+        samples = validation.usable(checked(data, self.columns))
+        test = validation.held_out(samples, self.config.seed)
+        return samples[~test], samples[test]
+
+    def impute(self, data: pd.DataFrame) -> pd.DataFrame:
+        train, test = self.split(data)
+        samples = pd.concat([train.assign(period="train"), test.assign(period="test")]).sort_index()
+        return samples.fillna(train[self.columns].median()).join(
+            samples[self.options.tracers].isna().add_suffix("_filled")
+        )
+
+    def normalise(self, data: pd.DataFrame) -> pd.DataFrame:
+        samples, inputs = self.impute(data), Inputs.fit(self.split(data)[0], self.columns, self.recipe.inputs)
+        shares = [f"{ion}_share" for ion in IONS if inputs.kind == "chemical"]
+        scaled = pd.DataFrame(inputs.scaled(samples), samples.index, IONS + shares + self.options.tracers)
+        return samples.filter(["sample", "source", "period"]).join(scaled)
+
+    def search(self, data: pd.DataFrame) -> SourceClassifier:
+        train = self.split(data)[0]
+        return SourceClassifier(**self.arguments()).fit(train, train["source"])
+
+    def evaluate(self, data: pd.DataFrame, tested: SourceClassifier) -> Study:
+        recipe, samples = self.recipe, validation.usable(data)
+        answers, folded = (
+            validation.answers(tested, *self.split(data)),
+            validation.cross_validated(tested, samples, recipe.repeats),
+        )
+        model = SourceClassifier(**self.arguments()).fit(data, data["source"]) if recipe.refit else tested
+        held, crossed = (validation.scores(part, samples["source"].nunique()) for part in (answers, folded))
+        scores = pd.concat([held.assign(test="held out"), crossed.assign(test="cross-validated")], ignore_index=True)
+        study = Study(model, tested, {"scores": scores, "answers": answers, "folded": folded, "trials": pd.DataFrame()})
+        study.metrics = metrics_of(held, "test", validation.OURS) | metrics_of(crossed, "cv", validation.OURS)
+        study.params = recipe.model_dump() | self.arguments()
+        if network := tested.members_.get("elman"):
+            curves = {"ga_elman": network["curve"], "plain_elman": network["plain"]["curve"]}
+            generations = tested.generations_.set_index("generation")
+            study.params["best_hidden"] = network["hidden"]
+            study.series = {name: generations[name].to_dict() for name in ("best_fitness", "mean_fitness")}
+            study.series |= {f"{name}/train_loss": dict(enumerate(curve.tolist(), 1)) for name, curve in curves.items()}
+            losses = [
+                pd.DataFrame({"model": k, "epoch": np.arange(len(v)) + 1, "loss": v.astype(float)})
+                for k, v in curves.items()
+            ]
+            study.tables |= {
+                "trials": tested.trials_,
+                "generations": tested.generations_,
+                "losses": pd.concat(losses, ignore_index=True),
+            }
+        return study
+
+    def example(self, data: pd.DataFrame, model: SourceClassifier) -> tuple[pd.DataFrame, pd.DataFrame]:
+        samples = validation.usable(data).drop(columns=["source", "split", "site", "date"], errors="ignore").head(3)
+        return samples, model.identify(samples)
+
+    def references(self, model: SourceClassifier) -> pd.DataFrame:
+        return model.references_.assign(source=model.classes_[model.references_["y"]])
+
+    def section_of(self, data: pd.DataFrame, study: Study) -> dict[str, Any]:
+        from phreatic.reporting import sources
+
+        weights = study.model.weights_.rename_axis("member").reset_index()
+        return sources.section(
+            study.tables | {"references": self.references(study.model), "weights": weights}, study.model.notes_
+        )
