@@ -144,7 +144,8 @@ def shapes(_):
     cores.limit(1)
     torch.set_num_threads(1)
     square = torch.randn(1024, 1024)
-    rate = 2 * 1024**3 / best(lambda: square @ square)
+    with cores.claim():
+        rate = 2 * 1024**3 / min(best(lambda: square @ square), best(lambda: square.numpy() @ square.numpy()))
     print(
         f"\nMatrix multiply: {rate / 1e9:.0f} GFLOP/s a core.\n\n| units | inputs | steps x batch | speed-up | share of that rate |"
     )
@@ -155,9 +156,7 @@ def shapes(_):
             network, given = peers.Network(job["weights"][0], units, inputs, outputs), peers._prepared(job)
             mine = best(lambda: lstm(w, job["units"], x, outputs).square().mean().backward()) / 4  # noqa: B023
             theirs = best(lambda: network.loss(*given).backward())  # noqa: B023
-            useful = (
-                2 * 4 * units * (3 * units + 2 * (inputs + 1)) * steps * batch
-            )  # The repeated forward pass does not count.
+            useful = 2 * 4 * units * (3 * units + 2 * (inputs + 1)) * steps * batch
             print(
                 f"| {units} | {inputs} | {steps} x {batch} | {theirs / mine:.1f}x | {useful / mine / rate:.0%} |",
                 flush=True,

@@ -32,6 +32,10 @@ def trained(weights, x, y, epochs):
     return population
 
 
+def evolve(*arguments):
+    return genetic.Evolution(*arguments).evolved()
+
+
 def test_the_papers_network_has_its_69_weights():
     assert elman.size(6, 6, 3) == 69
 
@@ -103,9 +107,7 @@ def test_memory_is_bounded_at_ten_thousand_samples():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_gas_best_never_worsens(seed):
     random = np.random.default_rng(seed)
-    genomes, history = genetic.evolve(
-        lambda g: 1.0 + g.sum(1), random.random((50, 40)) < 0.5, RECIPES["paper"], 0, random
-    )
+    genomes, history = evolve(lambda g: 1.0 + g.sum(1), random.random((50, 40)) < 0.5, RECIPES["paper"], 0, random)
     assert len(history) == 50
     assert history["best_fitness"].is_monotonic_increasing
     assert 1 + genomes[0].sum() == history["best_error"].iloc[-1] < history["best_error"].iloc[0]
@@ -113,7 +115,4 @@ def test_the_gas_best_never_worsens(seed):
 
 def test_the_ga_stops_at_its_goal():
     random = np.random.default_rng(0)
-    assert (
-        len(genetic.evolve(lambda g: np.zeros(len(g)), random.random((50, 9)) < 0.5, RECIPES["paper"], 1e-9, random)[1])
-        == 1
-    )
+    assert len(evolve(lambda g: np.zeros(len(g)), random.random((50, 9)) < 0.5, RECIPES["paper"], 1e-9, random)[1]) == 1

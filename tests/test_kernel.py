@@ -63,6 +63,15 @@ def test_long_sequences_match():
     compare([24, 5], 730, 4, 16, 365, 1, True)
 
 
+def test_recomputing_gives_exactly_the_gradients_of_the_tape():
+    weights, loss, _, _ = problem([5, 7])
+    w = torch.tensor(weights, dtype=torch.float32, requires_grad=True)
+    total = loss(w, 0).sum()
+    (taped,) = torch.autograd.grad(total, w, retain_graph=True)
+    loss(2 * w, 0)  # writes over the tape
+    assert torch.equal(taped, torch.autograd.grad(total, w)[0])
+
+
 def test_shapes_that_disagree_are_refused():
     with pytest.raises(ValueError, match="do not agree"):
         kernel.forward(np.zeros((1, 10)), np.array([8]), np.zeros((1, 3, 2, 5)), 1)
@@ -105,7 +114,7 @@ def test_the_kernel_is_cached_where_the_package_cannot_be_written(tmp_path):
         (tmp_path / "phreatic" / folder / "__pycache__").touch()  # Unlike permissions, this also stops root.
     code = (
         "import numpy as np; from phreatic.forecasting import kernel as k;"
-        "k.forward(np.zeros((1, 99)), np.array([2]), np.zeros((1, 2, 1, 1)), 1); print(len(k._pass.stats.cache_hits))"
+        "k.forward(np.zeros((1, 99)), np.array([2]), np.zeros((1, 2, 1, 1)), 1); print(len(k._forward.stats.cache_hits))"
     )
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     hits = [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True) for _ in range(2)]

@@ -18,6 +18,7 @@ _count = cpu_count()
 _claims: list[int] = []
 _lock = threading.Lock()
 _limits = ExitStack()
+_pool: ThreadPoolExecutor
 
 
 def _new_pool() -> None:

@@ -65,6 +65,17 @@ spread = _primitive(
 )
 
 
+def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    address = builder.bitcast(_address(context, builder, signature, args, _VECTOR), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [address, *map(cgutils.int32_t, (0, 2, 1))])  # to read, fairly soon, as data
+
+
+#: ``prefetch(array, row)``: start bringing a row into cache. A row outside the array does no harm.
+prefetch = _primitive(lambda array, _: types.void(array, types.intp), _emit_prefetch)
+
+
 @intrinsic
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     """Write the row-th group of sixteen values."""
@@ -115,25 +126,26 @@ _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
 
-_ONE, _EDGE = np.float32(1), np.float32(8)
-_P1, _P2, _P3, _P4 = np.array([1.344375095e-1, 3.570707813e-3, 2.187987218e-5, 1.520944201e-8], np.float32)
-_Q1, _Q2, _Q3, _Q4 = np.array([4.677707880e-1, 2.616106329e-2, 3.409830976e-4, 8.513979298e-7], np.float32)
+_ONE, _EDGE = np.float32(1), np.float32(7)
+_P1, _P2, _P3 = np.array([1.232174846e-1, 2.292714019e-3, 3.993930381e-6], np.float32)
+_Q1, _Q2, _Q3 = np.array([4.565441088e-1, 2.115006095e-2, 1.439410048e-4], np.float32)
 
 
 @inlined
 def tanh(x: Any) -> Any:
-    """A minimax rational tanh, good to float32 rounding, for lanes or plain numbers. Unlike libm's, it vectorises."""
+    """A minimax rational tanh, good to 1e-6, for lanes or plain numbers. Unlike libm's, it vectorises."""
     x = min(max(x, -_EDGE), _EDGE)
     s = x * x
-    return (
-        x * (_ONE + s * (_P1 + s * (_P2 + s * (_P3 + s * _P4)))) / (_ONE + s * (_Q1 + s * (_Q2 + s * (_Q3 + s * _Q4))))
-    )
+    return x * (_ONE + s * (_P1 + s * (_P2 + s * _P3))) / (_ONE + s * (_Q1 + s * (_Q2 + s * _Q3)))
 
 
 @inlined
 def sigmoid(x: Any) -> Any:
-    """The logistic function of lanes."""
-    return 0.5 + 0.5 * tanh(0.5 * x)
+    """The logistic function of lanes, 1/2 + tanh(x/2)/2, with the halves folded into the coefficients."""
+    x = min(max(x, -2 * _EDGE), 2 * _EDGE)
+    s = x * x
+    above = x * (1 / 4 + s * (_P1 / 16 + s * (_P2 / 64 + s * (_P3 / 256))))
+    return 0.5 + above / (1 + s * (_Q1 / 4 + s * (_Q2 / 16 + s * (_Q3 / 64))))
 
 
 @kernel

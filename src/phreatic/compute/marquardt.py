@@ -9,6 +9,7 @@ from phreatic.compute.lanes import kernel
 
 MOST_DAMPING = 1e10
 RUNNING, GOAL, FLAT, STUCK, FAILED = range(5)
+_1, _2, _3 = np.arange(1, 4, dtype=np.uintp)  # Unsigned indices need no test for counting from the end.
 ENDINGS = ("epoch limit", "goal", "minimum gradient", "maximum damping", "failed")
 
 
@@ -19,19 +20,27 @@ def solve(matrix: np.ndarray, damping: float, right: np.ndarray) -> np.ndarray:
     At these sizes LAPACK's call and copies cost more than the arithmetic.
     """
     size = len(right)
-    lower, x = np.empty((size + 1, size)), np.empty(size)
+    # The right-hand side rides along as one more row; rows go four at a time, so three are spare.
+    lower, x = np.zeros((size + 4, size)), np.empty(size)
     for j in range(size):
+        for k in range(np.uintp(j + 1)):
+            lower[j, k] = matrix[j, k]
+        lower[j, j] += damping
+        lower[size, j] = right[j]
+    for j in range(np.uintp(size)):
         pivot = 0.0
-        above = lower[j]
-        for i in range(j, size + 1):  # The right-hand side rides along as the last row.
-            row, dot = lower[i], 0.0
-            for k in range(np.uintp(j)):
-                dot += row[k] * above[k]
+        for i in range(j, np.uintp(size + 1), np.uintp(4)):
+            above, first, second, third, fourth = lower[j], lower[i], lower[i + _1], lower[i + _2], lower[i + _3]
+            a = b = c = d = 0.0
+            for k in range(j):
+                a += first[k] * above[k]
+                b += second[k] * above[k]
+                c += third[k] * above[k]
+                d += fourth[k] * above[k]
             if i == j:
-                pivot = 1 / np.sqrt(matrix[j, j] + damping - dot)
-                row[j] = pivot
-            else:
-                row[j] = ((matrix[j, i] if i < size else right[j]) - dot) * pivot
+                pivot = 1 / np.sqrt(first[j] - a)
+            first[j] = pivot if i == j else (first[j] - a) * pivot
+            second[j], third[j], fourth[j] = (second[j] - b) * pivot, (third[j] - c) * pivot, (fourth[j] - d) * pivot
     rest = lower[size]
     for j in range(size - 1, -1, -1):
         row = lower[j]

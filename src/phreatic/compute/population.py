@@ -5,6 +5,7 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import lightning.pytorch as pl
@@ -14,29 +15,46 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from phreatic.compute import cores, progress
 
+_stepping = ContextVar("stepping", default=False)
+STRIDE = 10  # epochs in one Trainer step, which itself costs as much as a small epoch
 _ROW = 64  # Rows are padded to whole vectors, so that rounding does not depend on a member's place.
 
 
 class Population(pl.LightningModule):
-    """Networks that advance together. A subclass says how, in `advance`."""
+    """Networks that advance together. A subclass says how, in `advance`, and sets `done` to end early."""
 
     def __init__(self, steps: int, label: str) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.steps, self.label = steps, label
+        self.steps, self.label, self.done = steps, label, False
 
     def advance(self, step: int) -> None:
         raise NotImplementedError
 
     def training_step(self, step: int) -> None:
-        self.advance(step)
-        progress.report(self.label, step + 1, self.steps)
+        token = _stepping.set(True)
+        try:
+            self.advance(step)
+        finally:
+            _stepping.reset(token)
+        progress.report(self.label, self.steps if self.done else step + 1, self.steps)
+        self.trainer.should_stop = self.done
 
     def configure_optimizers(self) -> Any:
-        raise NotImplementedError
+        return None
 
     def run(self) -> None:
-        """Take every step under a silent Trainer that writes no files."""
+        """Take every step under a silent Trainer that writes no files.
+
+        Within a step of another population, such as a GA generation, its Trainer serves: a new one costs 7 ms.
+        """
+        if _stepping.get():
+            self.configure_optimizers()
+            for step in range(self.steps):
+                if not self.done:
+                    self.advance(step)
+                    progress.report(self.label, step + 1, self.steps)
+            return
         thread, threads = threading.get_ident(), torch.get_num_threads()
 
         def from_elsewhere(record: logging.LogRecord) -> bool:
@@ -78,7 +96,7 @@ class Descent(Population):
         anneal: bool = False,
         label: str = "",
     ) -> None:
-        super().__init__(steps, label)
+        super().__init__(-(-steps // STRIDE), label)
         self.size, self.loss, self.decay, self.anneal = weights.shape[1], loss, decay, anneal
         self.weights = torch.nn.Parameter(torch.tensor(np.pad(weights, [(0, 0), (0, -self.size % _ROW)])).float())
         self.rates = torch.tensor(rates).float()[:, None]
@@ -90,11 +108,15 @@ class Descent(Population):
         return self.adam
 
     def advance(self, step: int) -> None:
+        for epoch in range(step * STRIDE, min((step + 1) * STRIDE, len(self.losses))):
+            self._update(epoch)
+
+    def _update(self, step: int) -> None:
         losses = self.loss(self.weights, step)
         self.weights.grad = None
         losses.sum().backward()
         self.losses[step] = losses.detach().numpy()
-        scale = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.anneal else 1
+        scale = (1 + math.cos(math.pi * step / len(self.losses))) / 2 if self.anneal else 1
         with torch.no_grad():
             # Adam's step is proportional to its rate: take it at rate one, and keep each member's share of it.
             self.before.copy_(self.weights)

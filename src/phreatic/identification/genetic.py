@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from phreatic.compute import progress
+from phreatic.compute.population import Population
 from phreatic.identification.recipes import Recipe
 
 
@@ -15,33 +15,44 @@ def decode(bits: np.ndarray) -> np.ndarray:
     return bits @ values / values.sum()
 
 
-def evolve(
-    cost: Callable[[np.ndarray], np.ndarray],
-    genomes: np.ndarray,
-    recipe: Recipe,
-    goal: float,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Minimise `cost`, which takes a whole generation, with 1 / cost as fitness.
+class Evolution(Population):
+    """Minimises `cost`, which takes a whole generation, with 1 / cost as fitness. A Trainer step is a generation.
 
-    Returns the last generation, best first, and a row a generation. An individual whose cost is not finite has no
-    fitness, and is counted as failed. The search stops once a cost reaches `goal`.
+    An individual whose cost is not finite has no fitness, and is counted as failed. The search stops once a cost
+    reaches `goal`.
     """
-    offspring = int(np.clip(int(recipe.gap * len(genomes)), 2, len(genomes) - 1))  # The best always survives.
-    survivors, costs, rows = genomes[:0], np.empty(0), []
-    for generation in range(1, recipe.generations + 1):
-        new = cost(genomes)
-        costs = np.append(costs, np.where(np.isfinite(new), new, np.inf))
+
+    def __init__(
+        self,
+        cost: Callable[[np.ndarray], np.ndarray],
+        genomes: np.ndarray,
+        recipe: Recipe,
+        goal: float,
+        random: np.random.Generator,
+    ) -> None:
+        super().__init__(recipe.generations, "GA-Elman search")
+        self.cost, self.recipe, self.goal, self.random = cost, recipe, goal, random
+        self.genomes, self.costs = genomes, np.empty(0)
+        self.rows: list[tuple] = []
+
+    def advance(self, step: int) -> None:
+        born = self.genomes
+        if step:
+            count = int(np.clip(int(self.recipe.gap * len(born)), 2, len(born) - 1))  # The best always survives.
+            born = _breed(self.genomes, 1 / self.costs, count, self.recipe, self.random)
+        kept, new = len(self.genomes) - len(born), self.cost(born)
+        costs = np.append(self.costs[:kept], np.where(np.isfinite(new), new, np.inf).clip(1e-300))
         order = np.argsort(costs, kind="stable")
-        genomes, costs = np.concatenate([survivors, genomes])[order], costs[order]
-        fitness = 1 / costs.clip(1e-300)
-        rows.append((generation, fitness[0], fitness.mean(), costs[0], int((~np.isfinite(new)).sum())))
-        progress.report("GA-Elman search", recipe.generations if costs[0] <= goal else generation, recipe.generations)
-        if costs[0] <= goal or generation == recipe.generations:
-            break
-        survivors, costs = genomes[:-offspring], costs[:-offspring]
-        genomes = _breed(genomes, fitness, offspring, recipe, random)
-    return genomes, pd.DataFrame(rows, columns=["generation", "best_fitness", "mean_fitness", "best_error", "failed"])
+        self.genomes, self.costs = np.concatenate([self.genomes[:kept], born])[order], costs[order]
+        self.rows.append((step + 1, 1 / self.costs[0], (1 / costs).mean(), self.costs[0], (~np.isfinite(new)).sum()))
+        self.done = bool(self.costs[0] <= self.goal)
+
+    def evolved(self) -> tuple[np.ndarray, pd.DataFrame]:
+        """Run, and return the last generation, best first, and a row a generation."""
+        self.run()
+        return self.genomes, pd.DataFrame(
+            self.rows, columns=["generation", "best_fitness", "mean_fitness", "best_error", "failed"]
+        )
 
 
 def _breed(

@@ -101,7 +101,7 @@ class Search:
 
         first = self.genomes(recipe.population, hidden)
         first[: recipe.population // 4] = self.genomes(recipe.population // 4, hidden, plain=True)
-        return genetic.evolve(cost, first, recipe, count * recipe.goal, self.random)
+        return genetic.Evolution(cost, first, recipe, count * recipe.goal, self.random).evolved()
 
     def finish(self, genomes: np.ndarray, hidden: int) -> dict[str, Any]:
         """Train to the end on every sample."""

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 
 from phreatic.compute import cores, marquardt
-from phreatic.compute.population import Descent, Population
+from phreatic.compute.population import STRIDE, Descent, Population
 from phreatic.identification import elman
 from phreatic.identification.recipes import Recipe
 
-_STRIDE = 10  # Levenberg-Marquardt epochs in one Trainer step
 _BATCH = 128
 
 
@@ -35,7 +34,7 @@ class Marquardt(Population):
     def __init__(
         self, networks: Networks, x: np.ndarray, y: np.ndarray, outputs: int, epochs: int, goal: float
     ) -> None:
-        super().__init__(-(-epochs // _STRIDE), "")
+        super().__init__(-(-epochs // STRIDE), "")
         self.weights: np.ndarray = networks.weights.astype(float)
         self.goal = goal
         whole = np.ascontiguousarray(x), y
@@ -47,18 +46,15 @@ class Marquardt(Population):
         self.damping, self.errors = np.full(count, 1e-3), np.full(count, np.inf)
         self.states, self.curves = np.full(count, marquardt.RUNNING), np.full((count, epochs), np.nan)
 
-    def configure_optimizers(self) -> None:
-        return None
-
     def advance(self, step: int) -> None:
         def one(m: int) -> None:
             data = hidden, outputs, x, _ = self.problems[m]
-            w, curve = self.weights[m, : elman.size(len(x) - 1, hidden, outputs)], self.curves[m, step * _STRIDE :]
-            result = elman.epochs(w, data, self.damping[m], self.goal, curve[:_STRIDE])
+            w, curve = self.weights[m, : elman.size(len(x) - 1, hidden, outputs)], self.curves[m, step * STRIDE :]
+            result = elman.epochs(w, data, self.damping[m], self.goal, curve[:STRIDE])
             self.damping[m], self.errors[m], self.states[m] = result
 
         cores.each(one, np.flatnonzero(self.states == marquardt.RUNNING).tolist())
-        self.trainer.should_stop = not (self.states == marquardt.RUNNING).any()
+        self.done = not (self.states == marquardt.RUNNING).any()
 
 
 class _CrossEntropy(torch.autograd.Function):

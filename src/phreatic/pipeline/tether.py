@@ -1,6 +1,7 @@
 """Run a command until standard input closes, so that a server ends with its owner even after kill -9."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import threading
@@ -9,7 +10,7 @@ import psutil
 
 
 def _end_with_owner() -> None:
-    sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]
+    os.read(0, 1)
     family = psutil.Process().children(recursive=True)
     for signal in psutil.Process.terminate, psutil.Process.kill:
         for process in family:
