@@ -13,7 +13,7 @@ class Recipe(Settings):
     """The inputs, how the Elman networks are trained, what the GA searches, and what is blended in."""
 
     #: Members of `classifier.MEMBERS` and their weights before cross-validation has had its say.
-    blend: dict[str, PositiveFloat] = {"elman": 1, "extra_trees": 1, "discriminant": 0.3}
+    blend: dict[str, PositiveFloat] = {"elman": 1, "extra_trees": 1, "discriminant": 1}
     #: Standardised log meq/L and shares, or mg/L scaled to [0, 1].
     inputs: Literal["chemical", "min_max"] = "chemical"
     #: Adam on penalised cross-entropy, or Levenberg-Marquardt on squared errors.
