@@ -25,7 +25,11 @@ JOBS = {
         protocol.score_outlook,
         Forecaster,
         {"simulators": {"free_aquifer": 1}},
-        {"no-lstm": without("lstm"), "no-aquifer": without("aquifer"), "no-baselines": without("linear", "last_value", "monthly_mean")},
+        {
+            "no-lstm": without("lstm"),
+            "no-aquifer": without("aquifer"),
+            "no-baselines": without("linear", "last_value", "monthly_mean"),
+        },
     ),
     "simulation": (
         protocol.score_simulation,

@@ -31,7 +31,12 @@ def sources(data, seed):
     table = validation.scores(validation.answers(model, samples[~test], samples[test]), 4).set_index("model")
     curves = {"ga_elman": model.members_["elman"]["curve"], "plain_elman": model.members_["elman"]["plain"]["curve"]}
     rows = {
-        name: {"epochs": len(curve), "train_mse": curve[-1], "test_sse": table["brier"][name], "accuracy": table["accuracy"][name]}
+        name: {
+            "epochs": len(curve),
+            "train_mse": curve[-1],
+            "test_sse": table["brier"][name],
+            "accuracy": table["accuracy"][name],
+        }
         for name, curve in curves.items()
     }
     return pd.DataFrame(rows).stack()
@@ -43,7 +48,9 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", DataWarning)
-    rmse, elman = (pd.DataFrame([job(arguments.data, seed) for seed in range(arguments.seeds)]) for job in (levels, sources))
+    rmse, elman = (
+        pd.DataFrame([job(arguments.data, seed) for seed in range(arguments.seeds)]) for job in (levels, sources)
+    )
     for table in rmse, elman:
         print(table.agg(["median", "mean", "min", "max"]).T.to_string(float_format="{:.3g}".format), end="\n\n")
     for better, worse in ("phreatic", "univariate_lstm"), ("univariate_lstm", "bp_network"), ("phreatic", "last_value"):

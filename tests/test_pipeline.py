@@ -140,3 +140,12 @@ def test_init_never_overwrites_and_help_imports_nothing_heavy(tmp_path):
     assert not any(
         heavy in phreatic(tmp_path, "--help", PYTHONPROFILEIMPORTTIME="1") for heavy in (" pandas", " numpy")
     )
+
+
+def test_init_drafts_a_config_that_check_explains(tmp_path):
+    table = pd.read_csv(tiny_workspace(tmp_path) / "data/synthetic_levels.csv")
+    table.assign(qc=1).rename(columns={"level": "水位(m)"}).to_excel(tmp_path / "mine.xlsx", index=False)
+    phreatic(tmp_path, "init", "study", "--levels", "mine.xlsx", "--samples", "data/synthetic_samples.csv")
+    said = phreatic(tmp_path / "study", "check", "config.yaml", PYTHONPROFILEIMPORTTIME="1")
+    assert all(text in said for text in ("水位(m) as level", "Column qc", "synthetic-1", "limestone"))
+    assert not any(f" {heavy}\n" in said for heavy in ("torch", "prefect", "mlflow"))

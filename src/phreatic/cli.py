@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
+import io
 import signal
 import sys
 import warnings
@@ -28,12 +29,39 @@ def _open(path: Path) -> "Config":
 
 
 @app.command(sort_key=0)
-def init(folder: Path, /) -> None:
-    """Make a workspace: config.yaml and synthetic example data."""
+def init(folder: Path, /, *, levels: list[Path] | None = None, samples: Path | None = None) -> None:
+    """Make a workspace: config.yaml for your own files, or for a synthetic example.
+
+    Parameters
+    ----------
+    levels
+        A file of levels or of drivers. Repeat it for each.
+    samples
+        A file of water analyses with their sources.
+    """
     from phreatic import terminal
     from phreatic.pipeline import scaffold
 
-    terminal.say(f"Wrote {scaffold.create(folder)}. Next:\n  cd {folder}\n  phreatic run config.yaml")
+    config, problems = (
+        scaffold.draft(folder, levels or [], samples) if levels or samples else (scaffold.example(folder), [])
+    )
+    terminal.say(f"Wrote {config}.", *(f"It needs your help with {problem}" for problem in problems))
+    terminal.say(f"Next:\n  cd {folder}\n  phreatic check config.yaml\n  phreatic run config.yaml")
+
+
+@app.command(sort_key=1)
+def check(config: Path, /) -> None:
+    """Show what was read, repaired and flagged. Trains nothing."""
+    from phreatic import terminal
+    from phreatic.pipeline.problems import problems
+
+    for problem in problems(_open(config)):
+        reading = raw = problem.read()
+        try:
+            reading = problem.ingest(raw)
+        finally:  # What was understood helps most when the data cannot be trained on.
+            terminal.notes(reading.notes)
+        terminal.table(problem.summary(reading), problem.subject.capitalize())
 
 
 @app.command(sort_key=2)
@@ -109,6 +137,8 @@ def ui(*, browser: Annotated[bool, Parameter(negative="--no-browser")] = True) -
 def main() -> None:
     from phreatic.tables.errors import DataError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A well's name must not crash an ASCII terminal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not sys.warnoptions:  # What users need to know is in the output; the rest is the frameworks'.
         warnings.simplefilter("ignore")

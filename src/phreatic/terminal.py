@@ -13,6 +13,7 @@ from rich.table import Table
 
 from phreatic.reporting.page import cell, head
 from phreatic.tables.files import write_table
+from phreatic.tables.sheet import Note
 
 MOST_ROWS = 60
 
@@ -62,9 +63,27 @@ def scores(tables: Mapping[str, pd.DataFrame]) -> None:
 
 
 def forecast(rows: pd.DataFrame, model: str) -> None:
-    table(rows.drop(columns="note"), f"Forecast by {model}: head in metres")
+    datums = rows["datum"].unique()
+    table(
+        rows.drop(columns=["note", *["datum"] * (len(datums) == 1)]),
+        f"Forecast by {model}. Level is {datums[0] if len(datums) == 1 else 'in metres'}.",
+    )
     for note, wells in list(rows.drop_duplicates("well").groupby("note", sort=False)["well"])[:10]:
         say(*[f"{wells.iloc[0]}{f' and {len(wells) - 1} more' * (len(wells) > 1)}: {note}"] * bool(note))
+
+
+def notes(said: list[Note]) -> None:
+    """Print what was read, left out, repaired and flagged, by file and well."""
+    rows = pd.DataFrame(said, columns=Note._fields).drop_duplicates()
+    for (file, well), group in rows.groupby(["file", "well"], sort=False):
+        say("", file or (f"Well {well}" if well else "In all"))
+        say(
+            *(
+                f"  {kind:9} {message}"
+                for kind, message in zip(group["kind"][:MOST_ROWS], group["message"], strict=False)
+            )
+        )
+        say(*[f"  ... and {len(group) - MOST_ROWS:,} more."] * (len(group) > MOST_ROWS))
 
 
 def verdicts(rows: pd.DataFrame) -> None:

@@ -10,13 +10,15 @@ from phreatic.pipeline.registry import Registry
 from phreatic.pipeline.store import Store
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.ions import IONS
+from phreatic.tables.levels import read_drivers
 
 
 def forecast(config: Config, future: Path | None) -> tuple[pd.DataFrame, str]:
     """Return the forecast from the latest data, and the version that made it."""
     registry = Registry(Store(Workspace()), levels := problem(config, "forecast"))
-    version = registry.required_champion()
-    table = registry.model(version).predict(levels.read(), pd.read_csv(future) if future else None)
+    version, reading = registry.required_champion(), levels.read()
+    table = registry.model(version).predict(reading.table, read_drivers(future) if future else None)
+    table["datum"] = table["well"].map(reading.wells["datum"])
     return table, f"{levels.name} version {version.version}"
 
 
@@ -28,7 +30,7 @@ def identify(config: Config, path: Path) -> tuple[pd.DataFrame, Path]:
     workspace = Workspace()
     registry = Registry(Store(workspace), sources := problem(config, "identify"))
     version = registry.required_champion()
-    model, samples = registry.model(version), sources.read(path)
+    model, samples = registry.model(version), sources.read_new(path)
     verdicts, ranges = model.identify(samples), model.mixing_ranges(samples.dropna(subset=IONS))
     context = verdict_page(sources.references(model), samples, verdicts, ranges)
     context |= {"file": path.name, "model": f"{sources.name} version {version.version}", "notes": model.notes_}

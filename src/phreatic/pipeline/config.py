@@ -1,21 +1,23 @@
 """A study's YAML file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from charset_normalizer import from_bytes
 from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr, model_validator
 
 from phreatic.forecasting import recipes as level_recipes
 from phreatic.identification import recipes as source_recipes
+from phreatic.tables.cells import decoded
 from phreatic.tables.errors import DataError
+from phreatic.tables.options import Files
 from phreatic.tables.settings import Settings, chosen, validated
 from phreatic.tables.steps import Step
 
 
 class Forecast(Settings):
-    data: str
+    data: Files
     step: Step = "month"
     horizon: PositiveInt = 12
     coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9
@@ -23,13 +25,13 @@ class Forecast(Settings):
 
 
 class Identify(Settings):
-    data: str
+    data: Files
     tracers: list[str] = []
     settings: dict[str, Any] = {}
 
 
 class Config(Settings):
-    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,99}$")]
+    name: str
     recipe: Literal["default", "paper"] = "default"
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     forecast: Forecast | None = None
@@ -38,6 +40,8 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
+        if not re.fullmatch(r"\w[\w .()-]{0,59}", self.name):  # It becomes part of file and model names.
+            raise ValueError("'name' may have up to 60 letters, digits, spaces, dots, brackets and hyphens")
         if not self.forecast and not self.identify:
             raise ValueError("add a forecast section, an identify section or both")
         if self.forecast:
@@ -59,7 +63,7 @@ class Config(Settings):
     def read(cls, path: str | Path) -> Self:
         path = Path(path)
         try:
-            values = yaml.load(str(from_bytes(path.read_bytes()).best() or ""), _Loader)
+            values = yaml.load(decoded(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader)
         except OSError as error:
             raise DataError(f"Cannot read {path}: {error.strerror}. `phreatic init` writes a config.") from None
         except yaml.YAMLError as error:

@@ -19,6 +19,7 @@ from phreatic.pipeline.store import Store
 from phreatic.pipeline.study import Problem, Study
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.files import write_table
+from phreatic.tables.levels import Reading
 
 step = task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{problem.subject}")
 
@@ -38,8 +39,11 @@ def _keep(table: pd.DataFrame, problem: Problem, stage: str = "") -> pd.DataFram
 
 
 @step
-def ingest(problem: Problem) -> pd.DataFrame:
-    return _keep(problem.ingest(), problem)
+def ingest(problem: Problem) -> Reading:
+    reading = problem.ingest(raw := problem.read())
+    _keep(raw.table, problem, "-raw")
+    _keep(reading.table, problem)
+    return reading
 
 
 @step
@@ -72,7 +76,8 @@ def retrain(config: str) -> Outcome:
     workspace, settings = Workspace(), Config.read(config)
     with workspace.lock("run"):
         todo = problems(settings)
-        data = [ingest(problem) for problem in todo]
+        readings = [ingest(problem) for problem in todo]
+        data = [reading.table for reading in readings]
         for problem, table in zip(todo, data, strict=True):
             impute(problem, table)
             normalise(problem, table)
@@ -84,7 +89,7 @@ def retrain(config: str) -> Outcome:
             for p, table, s, study in zip(todo, data, searches, studies, strict=True)
         ]
         runs = [tracking.record(store, problem, table, study, times) for problem, table, times, study in done]
-        report = publish.report(workspace, settings, [(problem, table, study) for problem, table, _, study in done], [])
+        report = publish.report(workspace, settings, [(d[0], r, d[3]) for d, r in zip(done, readings, strict=True)], [])
         decisions = []
         for problem, run in zip(todo, runs, strict=True):
             registry = Registry(store, problem)

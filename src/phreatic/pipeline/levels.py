@@ -8,14 +8,17 @@ import pandas as pd
 
 from phreatic.forecasting import backtest
 from phreatic.forecasting.ensemble import unseen_masks
-from phreatic.forecasting.forecaster import Forecaster
+from phreatic.forecasting.forecaster import Forecaster, unusable
 from phreatic.forecasting.recipes import RECIPES, Recipe
 from phreatic.forecasting.record import Record, Scaling, spin_up
 from phreatic.pipeline.config import Forecast
 from phreatic.pipeline.study import Problem, Study, metrics_of
-from phreatic.tables.levels import read_levels
+from phreatic.tables import quality
+from phreatic.tables.errors import listed
+from phreatic.tables.levels import Reading, inspect
 from phreatic.tables.panel import Panel
 from phreatic.tables.settings import chosen
+from phreatic.tables.sheet import Note, about
 from phreatic.tables.steps import Calendar
 
 _TESTS = {
@@ -44,15 +47,25 @@ class Levels(Problem):
     def load(self, path: Path) -> Forecaster:
         return Forecaster.load(path)
 
-    def read(self) -> pd.DataFrame:
-        """Return the readings at their own time step."""
-        return read_levels(self.config.path.parent / self.options.data)
+    def read(self) -> Reading:
+        return inspect(self.options.data, self.config.path.parent)
 
     def panel(self, data: pd.DataFrame) -> Panel:
         return Panel.of(data, Calendar.following(self.options.step, data["date"]))
 
-    def ingest(self) -> pd.DataFrame:
-        return self.panel(self.read()).table().dropna(axis=1, how="all")
+    def ingest(self, raw: Reading) -> Reading:
+        with about(listed(entry.file for entry in self.options.data)):
+            panel = self.panel(raw.table)
+            backtest.training_part(panel, self.recipe)
+        notes = raw.notes + quality.gaps(panel) + quality.flags(raw.table)
+        notes += [Note("", well, "left out", f"Not forecast: {why}.") for well, why in unusable(panel).items()]
+        return Reading(panel.table().dropna(axis=1, how="all"), notes, raw.wells)
+
+    def summary(self, reading: Reading) -> pd.DataFrame:
+        wells = reading.table.dropna(subset="level").groupby("well")
+        columns = {f"{self.options.step}s": ("level", "size"), "first": ("date", "min"), "last": ("date", "max")}
+        table = wells.agg(**columns, lowest=("level", "min"), highest=("level", "max"))
+        return table.join(reading.wells["datum"]).reset_index()
 
     def _prepared(self, data: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Scaling]:
         """Return the keys with each row's period, the filled z-scores [wells, steps, columns], and their scaling."""
@@ -102,10 +115,10 @@ class Levels(Problem):
         history = data[data["well"] == model.wells_[0]]
         return history, model.predict(history)
 
-    def section_of(self, data: pd.DataFrame, study: Study) -> dict[str, Any]:
+    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
         from phreatic.reporting import levels
 
-        model = study.model
+        model, data = study.model, reading.table
         forecast = model.predict(data)
         history = data[["well", "date", "level"]].assign(
             usual=data["level"].groupby([data["well"], data["date"].dt.month]).transform("mean")

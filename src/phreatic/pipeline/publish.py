@@ -4,13 +4,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from phreatic.pipeline.config import Config
 from phreatic.pipeline.study import Problem, Study
 from phreatic.pipeline.workspace import Workspace
 from phreatic.reporting import page
 from phreatic.tables.files import replacing
+from phreatic.tables.levels import Reading
 
 
 def write_page(path: Path, template: str, config: Config, **context: Any) -> Path:
@@ -21,13 +20,13 @@ def write_page(path: Path, template: str, config: Config, **context: Any) -> Pat
 
 
 def report(
-    workspace: Workspace, config: Config, done: list[tuple[Problem, pd.DataFrame, Study]], decisions: list[str]
+    workspace: Workspace, config: Config, done: list[tuple[Problem, Reading, Study]], decisions: list[str]
 ) -> Path:
     """Write the bulletin."""
     sections: dict[str, Any] = {"levels": None, "samples": None}
     for problem, data, study in done:
         sections[problem.subject] = problem.section_of(data, study)
-    synthetic = any(data.iloc[:, 0].astype(str).str.startswith("synthetic").any() for _, data, _ in done)
+    synthetic = any(data.table.iloc[:, 0].astype(str).str.startswith("synthetic").any() for _, data, _ in done)
     context = {"recipe": config.recipe, "decisions": decisions, "synthetic": synthetic}
     return write_page(
         workspace.reports / f"{config.name}.html",

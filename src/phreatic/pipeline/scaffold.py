@@ -1,8 +1,11 @@
 """A new workspace."""
 
+import json
+import os
 import re
 from pathlib import Path
 
+from phreatic.tables import levels, samples
 from phreatic.tables.errors import DataError
 from phreatic.tables.files import write_table
 
@@ -16,7 +19,20 @@ identify:
 """
 
 
-def create(folder: Path) -> Path:
+def _name(folder: Path) -> str:
+    return _quoted(re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:100] or "study")
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _vacant(*paths: Path) -> None:
+    if taken := [path for path in paths if path.exists()]:
+        raise DataError(f"{taken[0]} already exists. Choose another folder, or remove it.")
+
+
+def example(folder: Path) -> Path:
     """Write a config and the synthetic example, and return the config's path. Nothing is overwritten."""
     from phreatic import synthetic
 
@@ -26,10 +42,37 @@ def create(folder: Path) -> Path:
         "inrush": synthetic.example_inrush(),
     }
     paths, config = {name: folder / "data" / f"synthetic_{name}.csv" for name in tables}, folder / "config.yaml"
-    if taken := [path for path in (config, *paths.values()) if path.exists()]:
-        raise DataError(f"{taken[0]} already exists. Choose another folder, or remove it.")
+    _vacant(config, *paths.values())
     for name, table in tables.items():
         write_table(table, paths[name])
-    name = re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:100] or "study"
-    config.write_text(_EXAMPLE.format(name=f'"{name}"'), "utf-8")
+    config.write_text(_EXAMPLE.format(name=_name(folder)), "utf-8")
     return config
+
+
+def draft(folder: Path, level_files: list[Path], sample_file: Path | None) -> tuple[Path, list[str]]:
+    """Write a config for the user's files, with what was understood as comments. Return it, and what was not."""
+    _vacant(config := folder / "config.yaml")
+    lines, problems = [f"name: {_name(folder)}"], []
+    sections = [("forecast", levels, level_files), ("identify", samples, [sample_file] if sample_file else [])]
+    for section, reader, paths in sections:
+        if absent := [path for path in paths if not path.is_file()]:
+            raise DataError(f"There is no file {absent[0]}.")
+        if not paths:
+            continue
+        lines += [f"{section}:", "  data:"]
+        for path in paths:
+            inside = path.resolve().is_relative_to(folder.resolve().parent)
+            lines.append(
+                f"    - file: {_quoted(os.path.relpath(path.resolve(), folder.resolve()) if inside else str(path.resolve()))}"
+            )
+        lines.append("      # columns: {A header: {as: depth, unit: cm}, Another: ignore}")
+        try:
+            said = [f"{note.kind}: {note.message}" for note in reader.inspect(paths, Path()).notes][:40]
+        except DataError as error:
+            problems.append(str(error))
+            said = [f"to do: {error}"]
+        lines += [f"      # {' '.join(line.split())}" for line in said]
+        lines += ["  step: month # or week, day", "  horizon: 12"] * (section == "forecast")
+    folder.mkdir(parents=True, exist_ok=True)
+    config.write_text("\n".join(lines) + "\n", "utf-8")
+    return config, problems

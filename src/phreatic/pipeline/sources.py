@@ -13,9 +13,12 @@ from phreatic.identification.recipes import RECIPES, Recipe
 from phreatic.pipeline.config import Identify
 from phreatic.pipeline.study import Problem, Study, metrics_of
 from phreatic.tables.errors import DataError, listed
-from phreatic.tables.ions import IONS
-from phreatic.tables.samples import read_samples
+from phreatic.tables.ions import DESCRIPTIONS, IONS, MINOR
+from phreatic.tables.levels import Reading
+from phreatic.tables.options import File
+from phreatic.tables.samples import inspect
 from phreatic.tables.settings import chosen
+from phreatic.tables.sheet import Note, about
 
 
 class Sources(Problem):
@@ -43,19 +46,30 @@ class Sources(Problem):
     def load(self, path: Path) -> SourceClassifier:
         return SourceClassifier.load(path)
 
-    def read(self, path: Path | None = None) -> pd.DataFrame:
-        """Return the reference samples, or those of another file."""
-        return read_samples(path or self.config.path.parent / self.options.data)
+    def read(self) -> Reading:
+        return inspect(self.options.data, self.config.path.parent)
 
-    def ingest(self) -> pd.DataFrame:
-        samples = self.read()
-        try:
-            if missing := [name for name in self.columns if name not in samples or samples[name].isna().all()]:
+    def read_new(self, path: Path) -> pd.DataFrame:
+        """Read new samples. The references' column mappings apply where the new file has those columns."""
+        mapped = self.options.data[0].model_dump(
+            include={"columns", "unit", "decimal", "dayfirst", "missing"}, exclude_unset=True
+        )
+        return inspect(File(file=str(path), strict=False, **mapped), Path()).table
+
+    def ingest(self, raw: Reading) -> Reading:
+        with about(listed(entry.file for entry in self.options.data)):
+            if missing := [name for name in self.columns if name not in raw.table or raw.table[name].isna().all()]:
                 raise DataError(f"There is no {listed(missing)}. Add the column, or map it under `columns`.")
-            self.split(samples)
-        except DataError as error:
-            raise DataError(f"{self.options.data}: {error}") from None
-        return samples
+            self.split(raw.table)
+        unused = raw.table.columns.difference([*self.columns, *DESCRIPTIONS, *MINOR])
+        notes = [
+            Note("", "", "left out", f"{listed(unused, 30)}: not inputs. Name any under `tracers` to use it.")
+        ] * bool(len(unused))
+        return Reading(raw.table.drop(columns=unused), raw.notes + notes, raw.wells)
+
+    def summary(self, reading: Reading) -> pd.DataFrame:
+        sources = reading.table.groupby("source")
+        return sources[IONS].median().add_prefix("median ").assign(samples=sources.size()).reset_index()
 
     def split(self, data: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the training and the test samples."""
@@ -116,7 +130,7 @@ class Sources(Problem):
     def references(self, model: SourceClassifier) -> pd.DataFrame:
         return model.references_.assign(source=model.classes_[model.references_["y"]])
 
-    def section_of(self, data: pd.DataFrame, study: Study) -> dict[str, Any]:
+    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
         from phreatic.reporting import sources
 
         weights = study.model.weights_.rename_axis("member").reset_index()

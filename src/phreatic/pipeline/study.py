@@ -11,6 +11,7 @@ import pandas as pd
 
 import phreatic
 from phreatic.pipeline.config import Config
+from phreatic.tables.levels import Reading
 
 Tables = dict[str, pd.DataFrame]
 
@@ -49,7 +50,16 @@ class Problem:
     def load(self, path: Path) -> Any:
         raise NotImplementedError
 
-    def ingest(self) -> pd.DataFrame:
+    def read(self) -> Reading:
+        """Return the files' rows as they are, in our units."""
+        raise NotImplementedError
+
+    def ingest(self, raw: Reading) -> Reading:
+        """Return the table that training reads, with what was repaired and flagged; refuse one that cannot be trained on."""
+        raise NotImplementedError
+
+    def summary(self, reading: Reading) -> pd.DataFrame:
+        """Return a row a well or source, for `phreatic check`."""
         raise NotImplementedError
 
     def impute(self, data: pd.DataFrame) -> pd.DataFrame:
@@ -71,7 +81,7 @@ class Problem:
         """Return an input and its output, for the registered model's signature."""
         raise NotImplementedError
 
-    def section_of(self, data: pd.DataFrame, study: Study) -> dict[str, Any]:
+    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
         """Return this problem's part of the bulletin."""
         raise NotImplementedError
 

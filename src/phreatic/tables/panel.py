@@ -75,7 +75,14 @@ def _once(table: pd.DataFrame, what: str) -> pd.DataFrame:
         well, date, name = clash.idxmax()
         rows = groups.get_group((well, date))[name].dropna().drop_duplicates()
         said = " but ".join(f"{value:g} in row {row}" for row, value in rows.iloc[:2].items())
-        raise DataError(f"{what} gives {name} for {well} on {str(date).removesuffix(' 00:00:00')} as {said}. Keep one.")
+        remedy = (
+            "Keep one"
+            if well not in ("", ONLY_WELL)
+            else "Keep one, or add a well column if they are of different wells"
+        )
+        raise DataError(
+            f"{what} gives {name}{f' for {well}' if well else ''} on {str(date).removesuffix(' 00:00:00')} as {said}. {remedy}."
+        )
     return pd.concat([table[~repeated], lowest.reset_index()]).sort_values(["well", "date"], ignore_index=True)
 
 

@@ -1,0 +1,331 @@
+"""One sheet of levels or drivers as a long table, whether it is long, a column a well, or months across."""
+
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from phreatic.tables import dates, headers, numbers, quantities, roles, units
+from phreatic.tables.errors import DataError, listed
+from phreatic.tables.headers import Header
+from phreatic.tables.options import Column, File
+from phreatic.tables.panel import checked
+from phreatic.tables.sheet import Note, Sheet, about
+
+SHARED = ""  # the well of rows that name none
+_recognise = partial(headers.recognised, keys=headers.LEVEL_KEYS, values=headers.LEVEL_VALUES)
+_ABOUT_A_LEVEL = re.compile(
+    r"(^|_)(flags?|qc|quality|status|code|id|error|err|sd|std|min|max|accuracy|change|method|type|unit)(_|$)"
+)
+_TRACE = ["t", "tr", "trace", "微量"]
+
+
+@dataclass
+class Part:
+    """What one file gives: tables of well, date and values, facts about wells, and notes."""
+
+    file: str
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    #: A row a well: x, y, and for levels given as depths, the reference that they hang from (NaN if it is not known).
+    places: pd.DataFrame = field(default_factory=pd.DataFrame)
+    depths: dict[str, float] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+
+def read(path: Path, options: File, wells_across: bool = True) -> Part:
+    with about(path):
+        return _Reader(Sheet.open(path, options, _recognise), wells_across).part
+
+
+class _Reader:
+    def __init__(self, sheet: Sheet, wells_across: bool) -> None:
+        self.sheet, self.part = sheet, Part(sheet.path.name, notes=sheet.notes)
+        keys = set(headers.LEVEL_KEYS.values())
+        self.measured = [
+            k
+            for k, header in enumerate(sheet.headers)
+            if not (header.known and header.name in keys) and header.name != "ignore"
+        ]
+        months = {k: month for k in self.measured if (month := dates.month_number(sheet.headers[k].text))}
+        if sheet.find("year") is not None and sheet.find("month") is None and len(set(months.values())) == 12:
+            self._months_across(months)
+        elif (when := self._when()) is not None:
+            self._series(when, wells_across)
+        elif sheet.find("well") is not None and (sheet.find("x") is not None or sheet.find("reference") is not None):
+            self.keys = pd.DataFrame({"well": self._wells()})
+        else:
+            raise DataError(
+                f"No date column was recognised among {sheet.names()}. Map one under `columns`, such as {{Peildatum: date}}, "
+                "or name the columns under `header` if the table has no header line."
+            )
+        places = {name: sheet.numbers(k) for name in ("x", "y", "reference") if (k := sheet.find(name)) is not None}
+        self.part.places = (
+            pd.DataFrame(places, self.keys.index).groupby(self.keys["well"]).last() if places else pd.DataFrame()
+        )
+
+    def _when(self) -> pd.Series | None:
+        """Return each row's date, from one column or from several."""
+        sheet = self.sheet
+        date, time, year, month, day = (sheet.find(name) for name in ("date", "time", "year", "month", "day"))
+        if date is None and year is not None and month is not None:
+            whole = [
+                pd.to_numeric(sheet.text(k).str.rstrip("年日"), errors="coerce") if k is not None else 1
+                for k in (year, day)
+            ]
+            names = sheet.text(month)
+            when = dates.from_parts(
+                whole[0], names.map({name: dates.month_number(name) for name in names.unique()}), whole[1]
+            )
+            source = [k for k in (year, month, day) if k is not None]
+        else:
+            unnamed = 0 if not sheet.headers[0].text else None  # as pandas writes an index
+            if (column := next((k for k in (date, time, month, day, unnamed) if k is not None), None)) is None:
+                return None
+            when, source = sheet.dates(column), [column]
+        if time is not None and time not in source:
+            clock = dates.time_of_day(numbers.tidied(sheet.rows[time]))
+            when = when.where(when != when.dt.normalize(), when + clock)
+        self.measured = [k for k in self.measured if k not in source]
+        sheet.drop_remarks(self.measured, when.notna())
+        if (when := when[sheet.rows.index]).isna().any():
+            line = when.isna().idxmax()
+            spelled = " ".join(sheet.text(k)[line] for k in source)
+            raise DataError(
+                f"Line {line} has '{spelled}' for its date. Correct it, or set `date_format`, such as '%d %b %Y'."
+            )
+        return when
+
+    def _wells(self) -> pd.Series | str:
+        if named := self.sheet.options.well:
+            return named.replace("{file}", self.sheet.path.stem)
+        if (k := self.sheet.find("well")) is None:
+            return SHARED
+        if ((wells := self.sheet.labels(k)) == "").any():
+            raise DataError(
+                f"Line {(wells == '').idxmax()} names no well. Fill it in, or set `well` if the file is about one."
+            )
+        return wells
+
+    def _cells(self) -> tuple[Header, Column]:
+        """Return what the cells hold where the headers do not say."""
+        column = self.sheet.options.values or Column()
+        if not column.name:  # A title such as 'Rainfall (mm)' may say.
+            titled = _recognise(self.sheet.titles)
+            unit = next(
+                (
+                    text
+                    for text in re.findall(r"[(\[](.*?)[)\]]", headers.folded(self.sheet.titles))
+                    if units.is_unit(text)
+                ),
+                "",
+            )
+            name = (
+                "depth"
+                if re.search("depth|埋深", self.sheet.titles.lower())
+                else titled.name
+                if titled.name in headers.LEVEL_VALUES
+                else "level"
+            )
+            return Header("The cells", name, True, "", column.unit or unit), column
+        return _recognise(column.name)._replace(text="The cells", known=True, unit=column.unit or ""), column
+
+    def _months_across(self, months: dict[int, int]) -> None:
+        sheet, year = self.sheet, self.sheet.find("year") or 0
+        years = pd.to_numeric(sheet.text(year).str.removesuffix("年"), errors="coerce")
+        sheet.drop_remarks(list(months), years.notna())
+        years = years[sheet.rows.index]
+        if (wrong := dates.from_parts(years, 1, 1).isna()).any():
+            raise DataError(
+                f"Line {wrong.idxmax()} has '{sheet.text(year)[wrong.idxmax()]}' for its year. Write four digits."
+            )
+        self.keys = pd.DataFrame({"well": self._wells()}, sheet.rows.index)
+        parts = [
+            self.keys.assign(date=dates.from_parts(years, month, 1), value=sheet.numbers(k))
+            for k, month in months.items()
+        ]
+        self._add_stacked(parts, *self._cells())
+        self._leave([k for k in self.measured if k not in months], "it is not a month")
+
+    def _series(self, when: pd.Series, wells_across: bool) -> None:
+        sheet = self.sheet
+        self.keys = pd.DataFrame({"well": self._wells(), "date": when})
+        levels = self._levels()
+        drivers = [k for k in self.measured if sheet.headers[k].name not in ("level", "depth")]
+        others = {
+            k: values
+            for k in drivers
+            if not sheet.headers[k].known
+            and sheet.headers[k].text
+            and (values := sheet.numbers(k, optional=True)) is not None
+        }
+        nameless = (self.keys["well"] == SHARED).all()
+        across = sheet.options.values is not None or (
+            wells_across and nameless and not levels and len(others) > 1 and not sheet.options.columns
+        )
+        if across:
+            wells = {
+                k: values
+                for k, values in others.items()
+                if roles.drivers([sheet.headers[k].name])
+                or not sheet.headers[k].name.startswith(("flag", "qc", "quality", "index", "unnamed"))
+            }
+            header, column = self._cells()
+            for k, values in wells.items():
+                own = sheet.headers[k]
+                unit, well = (
+                    (own.unit, re.sub(r"\s*[(\[（].*", "", own.text))
+                    if units.is_unit(own.unit) and re.search(r"[)\]）]$", own.text)
+                    else (header.unit, own.text)
+                )
+                self._add_stacked(
+                    [self.keys.assign(well=well, value=values)], header._replace(text=own.text, unit=unit), column
+                )
+            drivers = [k for k in drivers if k not in wells]
+        table = self.keys.copy()
+        for k in levels:
+            header, column = sheet.headers[k], sheet.declared(k) or Column()
+            if len(levels) > 1 or column.well:
+                spelled = re.search(header.rest.replace("_", r"[\W_]+"), header.text, re.IGNORECASE)
+                well = column.well or (spelled[0] if header.rest and spelled else header.text)
+                self._add_stacked([self.keys.assign(well=well, value=sheet.numbers(k))], header, column)
+            else:
+                table["level"] = self._measure(self.keys.assign(value=sheet.numbers(k)), header, column)[1]
+        for k in drivers:
+            self._driver(k, others.get(k), table)
+        if table.shape[1] > 2:
+            self.part.tables.append(checked(table, ("date",), "It"))
+        if not self.part.tables:
+            raise DataError(f"No level or driver was recognised among {sheet.names()}. Map them under `columns`.")
+
+    def _levels(self) -> list[int]:
+        """Choose the columns of levels: declared before recognised, heads before depths, plain before qualified."""
+        sheet = self.sheet
+        having = [k for k in self.measured if sheet.headers[k].name in ("level", "depth") and sheet.headers[k].known]
+        rank = {
+            k: (
+                not sheet.declared(k),
+                bool(sheet.headers[k].rest) and not sheet.declared(k),
+                sheet.headers[k].name == "depth" and not sheet.declared(k),
+            )
+            for k in having
+            if sheet.declared(k) or not _ABOUT_A_LEVEL.search(sheet.headers[k].rest)
+        }
+        chosen = [k for k in rank if rank[k] == min(rank.values())]
+        separate = (
+            all(sheet.headers[k].rest or sheet.declared(k) for k in chosen) and (self.keys["well"] == SHARED).all()
+        )
+        if len(chosen) > 1 and not separate:
+            raise DataError(
+                f"{listed(sheet.headers[k].text for k in chosen)} could each be the level. Map the right one to `level` under `columns`."
+            )
+        self._leave([k for k in having if k not in chosen], "it is not the level that is forecast")
+        return chosen
+
+    def _driver(self, k: int, values: pd.Series | None, table: pd.DataFrame) -> None:
+        sheet, header = self.sheet, self.sheet.headers[k]
+        if not sheet.declared(k) and (why := self._no_driver(header, values)):
+            return self._leave([k], why)
+        if header.known or values is None:
+            cells = sheet.rows[k]
+            trace = (
+                numbers.tidied(cells).isin(_TRACE) if header.name == "rain" and cells.dtype.kind not in "fiu" else None
+            )
+            values = sheet.numbers(k, cells if trace is None else cells.mask(trace, "0"))
+        if header.name == "pumping" and header.rest == "volume":
+            header = header._replace(rest="", unit=header.unit or "m3")
+        name, values = self._measure(self.keys.assign(value=values), header, sheet.declared(k) or Column())
+        if name in table:
+            raise DataError(
+                f"Two columns hold {name}; the second is {header.text}. Map it to `{name}_2` or `ignore` under `columns`."
+            )
+        if not roles.drivers([name]):
+            raise DataError(f"'{name}' reads as a flag, identifier or level. Map {header.text} to another name.")
+        table[name] = values
+
+    def _no_driver(self, header: Header, values: pd.Series | None) -> str:
+        if not roles.drivers([f"{header.name}_{header.rest}".rstrip("_")]) or re.search(
+            "序号|编号|标志|质量|代码", header.name
+        ):
+            return "it looks like a flag or an identifier"
+        if header.known:
+            return ""
+        if values is None:
+            return "it is not numbers"
+        if any(column.name for column in self.sheet.options.columns.values()):
+            return "it is neither recognised nor mapped"
+        if values.groupby(self.keys["well"]).nunique().max() <= 1 and len(values) > self.keys["well"].nunique() + 2:
+            return "it never changes"
+        if (
+            len(values) > 5
+            and (values.dropna() % 1 == 0).all()
+            and (values.nunique() <= 4 or (values.diff() == 1).mean() > 0.9)
+        ):
+            return "it looks like a flag or a row number"
+        return ""
+
+    def _leave(self, columns: list[int], why: str) -> None:
+        for k in columns:
+            self.sheet.note(
+                "left out", f"Column {self.sheet.headers[k].text or k + 1}: {why}. Map it under `columns` to use it."
+            )
+
+    def _add_stacked(self, parts: list[pd.DataFrame], header: Header, column: Column) -> None:
+        table = pd.concat(parts)
+        name, values = self._measure(table.reset_index(drop=True), header, column)
+        self.part.tables.append(
+            checked(table.drop(columns="value").assign(**{name: values.to_numpy()}), ("date",), "It")
+        )
+
+    def _measure(self, table: pd.DataFrame, header: Header, column: Column) -> tuple[str, pd.Series]:
+        """Return a column's final name and its values in our units."""
+        name = header.name if header.name in ("level", "depth") else f"{header.name}_{header.rest}".rstrip("_")
+        if (
+            name == "level"
+            and units.BELOW_GROUND.search(headers.folded(f"{header.unit} {header.rest}"))
+            and not column.name
+        ):
+            name = "depth"
+        if name in ("level", "depth") and not header.unit and header.rest.split("_")[-1] in units.LENGTHS:
+            header = header._replace(unit=header.rest.split("_")[-1])
+        with about(f"Column {header.text}"):
+            values, unit = quantities.converted(name, header.unit, table.assign(value=table["value"] * column.factor))
+            if (
+                (name == "depth" or roles.role(name) == "pumping")
+                and not column.name
+                and column.factor == 1
+                and values.max() <= 0 > values.min()
+            ):
+                remedy = (
+                    "`level` if -20 means 20 m down, or to `depth` if the well is artesian"
+                    if name == "depth"
+                    else f"{{as: {name}, factor: -1}}"
+                )
+                raise DataError(f"every value is negative. Under `columns`, map it to {remedy}")
+            if name == "depth":
+                values = self._reference(table, column) - values
+        given = (
+            f", from {header.unit.strip('()[] ')}"
+            if header.unit and units.spelled(header.unit) != units.spelled(unit)
+            else ""
+        )
+        self.sheet.note("read", f"{header.text} as {name}{f' ({unit}{given})' if unit else ''}.")
+        return "level" if name == "depth" else name, values
+
+    def _reference(self, table: pd.DataFrame, column: Column) -> pd.Series:
+        """Return the elevation that each depth hangs from, or zero where none is given."""
+        wells, k = table["well"], self.sheet.find("reference")
+        if isinstance(column.reference, dict):
+            reference = wells.map(column.reference).astype(float)
+            if reference.isna().any():
+                raise DataError(f"`reference` gives nothing for {listed(wells[reference.isna()].unique())}")
+        elif column.reference is None and k is not None and table.index.equals(self.keys.index):
+            given = quantities.converted(
+                "reference", self.sheet.headers[k].unit, table.assign(value=self.sheet.numbers(k))
+            )[0]
+            reference = given.groupby(wells).ffill().groupby(wells).bfill()
+        else:
+            reference = pd.Series(column.reference, table.index, float)
+        self.part.depths |= reference.groupby(wells).last().to_dict()
+        return reference.fillna(0)
