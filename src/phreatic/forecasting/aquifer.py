@@ -9,7 +9,6 @@ from phreatic.forecasting import stores
 from phreatic.forecasting.member import Member
 from phreatic.forecasting.record import Record, after, spin_up
 
-DRAWS = 64
 _TRAITS = ["soil", "evaporation", "uptake", "freezing", "percolation", "delayed", "recession", "gain", "sine", "cosine"]
 _TRAITS += ["drain_level", "drain", "correction", "offset"]
 
@@ -62,9 +61,13 @@ def forcing(record: Record, row: int, drivers: np.ndarray, steps: np.ndarray) ->
 
 
 class Aquifer(Member):
-    """Stores calibrated to forecast: each member is corrected about every so many months, from its own prior."""
+    """Stores calibrated to forecast: each member is corrected about every so many months, from its own prior.
 
-    months_between: tuple[float, ...] = (0, 1, 2, 4, 0.25, 1, 2, 4)
+    Short intervals teach the next step; long ones teach lasting effects, such as a pump's.
+    """
+
+    months_between: tuple[float, ...] = (0, 1, 4, 12, 0.25, 3, 8, 12)
+    draws = 64  # from the posterior, for the ranges of scenarios
     label = "Water balances"
 
     def fit(self, record: Record, unseen: np.ndarray) -> None:
@@ -75,7 +78,7 @@ class Aquifer(Member):
 
         def work(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             free = np.empty((len(rows), len(plan), len(mean)))
-            draws = np.empty((len(rows), count, DRAWS // count * bool(len(record.having("pumping"))), len(mean)))
+            draws = np.empty((len(rows), count, self.draws // count, len(mean)))
 
             def one(job: int) -> None:
                 index, at = divmod(job, len(plan))
@@ -98,7 +101,7 @@ class Aquifer(Member):
             return free, draws.reshape(len(rows), count * draws.shape[2], len(mean))
 
         free, draws = cores.in_groups(work, len(record.level))
-        self.state = {"parameters": free, "versions": np.array(plan)[:, 0], "draws": draws}
+        self.state = {"parameters": free, "versions": np.array(plan)[:, 0], "draws": draws.astype(np.float32)}
 
     def _problem(
         self, record: Record, row: int, hidden: np.ndarray, member: int, random: np.random.Generator
@@ -121,7 +124,7 @@ class Aquifer(Member):
         return data, evidence
 
     def _evidence(self, months: int, readings: int, between: float) -> float:
-        return 0.7 * min(readings, months / np.sqrt(max(between, 0.25)))
+        return 0.7 * min(readings, months / np.sqrt(np.clip(between, 0.25, 2)))
 
     def forecast(self, record: Record, origins: np.ndarray, futures: np.ndarray, version: int = -1) -> np.ndarray:
         versions = self.state["versions"]
@@ -139,22 +142,14 @@ class Aquifer(Member):
             levels[row] = stores.run(free[row].T.copy(), forms, pumps, record.calendar.days, past, read, at, ahead)
         return levels
 
-    def pumping_effect(
-        self, record: Record, origins: np.ndarray, futures: np.ndarray, draws: bool = False
-    ) -> np.ndarray:
-        """Return the change in level that is due to pumping off its mean; with `draws`, one for each posterior draw."""
+    def pumping_effect(self, record: Record, origins: np.ndarray, futures: np.ndarray) -> np.ndarray:
+        """Return the change in level that is due to pumping off its mean."""
         pumps = record.having("pumping")
         if not len(pumps):
-            return np.zeros((*futures.shape[:-1], *[1] * draws))
+            return np.zeros(futures.shape[:-1])
         record, keep = record.unread(), ~np.isin(np.arange(len(record.names)), pumps)
-        cases = (record, origins, futures), (replace(record, drivers=record.drivers * keep), origins, futures * keep)
-        actual, steady = (
-            self.each_member(past, origins, ahead, self.state["draws"][record.wells])
-            if draws
-            else self.forecast(past, origins, ahead)
-            for past, origins, ahead in cases
-        )
-        return actual - steady
+        steady = self.forecast(replace(record, drivers=record.drivers * keep), origins, futures * keep)
+        return self.forecast(record, origins, futures) - steady
 
     def traits(self, record: Record) -> np.ndarray:
         """Return what sets each well apart from the network: its parameters, in prior standard deviations."""
@@ -167,6 +162,7 @@ class FreeAquifer(Aquifer):
     """Stores calibrated to simulate: never corrected, so their errors last for months and count for less."""
 
     months_between = (np.inf,) * 6
+    draws = 0
     label = "Water balances, free-running"
 
     def _evidence(self, months: int, readings: int, between: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from phreatic.forecasting import outlook
+from phreatic.forecasting import drought, explanation, outlook, scenarios, triggers
 from phreatic.forecasting.bands import Bands
 from phreatic.forecasting.ensemble import MEMBERS, Ensemble, unseen_masks
 from phreatic.forecasting.recipes import RECIPES, Recipe
@@ -17,7 +17,7 @@ from phreatic.forecasting.weather import Weather
 from phreatic.tables import files, roles
 from phreatic.tables.errors import DataError, DataWarning, listed
 from phreatic.tables.panel import Panel, checked
-from phreatic.tables.settings import chosen
+from phreatic.tables.settings import chosen, validated
 from phreatic.tables.steps import DAYS, Calendar, Step
 
 LEAST_READINGS = 24
@@ -50,6 +50,8 @@ class Forecaster:
         The reason for each well that was not.
     trials_ : DataFrame
         A row a grid point: units, learning_rate, epochs, val_rmse (m), state, chosen.
+    reference_ : list of int
+        The first and last year of the drought index's reference period: the last 30 of training.
     weights_ : DataFrame
         Each member's weight in the blend, by well and lead.
     """
@@ -102,6 +104,8 @@ class Forecaster:
         self.wells_, self.drivers_, self.skipped_ = panel.wells, panel.names, skipped
         self.experience_ = np.quantile(record.drivers, [0.05, 0.95], axis=1)
         self.period_ = [panel.start, int(panel.numbers[-1])]
+        first, last = (int(str(day)[:4]) for day in panel.calendar.date(np.array(self.period_)))
+        self.reference_ = [max(first, last - 29), last]
         return self
 
     def _check_settings(self) -> Recipe:
@@ -146,6 +150,62 @@ class Forecaster:
         """Return well, date, level, lower, upper (m) and a note, from drivers alone. No level is read."""
         return outlook.simulate(self, drivers)
 
+    def scenario(
+        self,
+        history: pd.DataFrame,
+        future: pd.DataFrame | None = None,
+        drivers: pd.DataFrame | None = None,
+        **change: Any,
+    ) -> pd.DataFrame:
+        """Compare a change with the forecast that `predict(history, future)` gives.
+
+        The change is any of `scale={"pumping": 0.8}`, `weather_of=2003` and a table of `drivers`, from `start` on.
+        Returns well, date, lead, baseline, level, difference with its lower and upper ends (m), refused and a note.
+        A well whose record cannot identify the effect is refused; if all are, `DataError` gives the reason.
+        """
+        scenario = validated(scenarios.Scenario, change, "The scenario")
+        table = scenarios.compare(outlook.issue(self, history, future), scenario, drivers)
+        if table["refused"].all():
+            raise DataError(table["note"].iloc[0])
+        return table
+
+    def risk(
+        self,
+        history: pd.DataFrame,
+        lower: triggers.Limits = None,
+        upper: triggers.Limits = None,
+        future: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Return the chance of being past a limit (head, m; one number or one a well) at each lead, and by then."""
+        return triggers.risk(outlook.issue(self, history, future), lower, upper)
+
+    def pumping_limit(
+        self,
+        history: pd.DataFrame,
+        lower: triggers.Limits,
+        risk: float = 0.1,
+        pump: str = "pumping",
+        future: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """Return each well's largest steady rate that keeps the chance of crossing `lower` in the horizon within `risk`."""
+        return triggers.pumping_limit(outlook.issue(self, history, future), lower, risk, pump)
+
+    def drought(
+        self, history: pd.DataFrame, reference: tuple[int, int] | None = None, future: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """Return the standardised groundwater index, past and forecast, and the chances of below, near and above normal."""
+        return drought.status(
+            outlook.issue(self, history, future), reference or (self.reference_[0], self.reference_[1])
+        )
+
+    def explain(self, history: pd.DataFrame) -> pd.DataFrame:
+        """Return each level as the sum of its mean, weather, each pump and what is unexplained (m)."""
+        return explanation.contributions(outlook.issue(self, history))
+
+    def responses(self, history: pd.DataFrame) -> pd.DataFrame:
+        """Return the step response (m) to a tenth more of rain and of each pump, by month, and each one's memory."""
+        return explanation.responses(outlook.issue(self, history))
+
     def save(self, path: str | Path) -> None:
         """Write the model to one file of JSON and arrays."""
         outlook.require_fitted(self)
@@ -179,6 +239,7 @@ _PLAIN = (
     "skipped_",
     "experience_",
     "period_",
+    "reference_",
 )
 _PARTS: dict[str, Any] = {"calendar_": Calendar, "scaling_": Scaling, "weather_": Weather}
 _ENSEMBLES = ("forecasts_", "simulations_")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from phreatic.forecasting.forecaster import Forecaster
 
 _CHUNK = 4_000_000  # future values handled at a time
+_TRAJECTORIES = 1000
 BEYOND_EXPERIENCE = 0.4  # the error allowed for in an effect of pumping that the record never saw, as a share of it
 
 
@@ -60,31 +61,51 @@ class Paths:
             ceiling = np.zeros_like(ceiling)
         leads = after(age, self.futures.shape[3])
         size = self.ensemble.bands.sizes(record.wells, self.levels.mean(2), leads, ceiling, record.calendar.year)
-        return np.hypot(size, self._extrapolation())
+        return np.hypot(size, self.extrapolation)
 
-    def _extrapolation(self) -> np.ndarray | float:
-        """Return the error to allow for where pumping leaves the range that the record usually saw."""
+    @cached_property
+    def extrapolation(self) -> np.ndarray:
+        """The error to allow for where pumping leaves the range that the record usually saw."""
         record, aquifer = self.record, self.ensemble.aquifer
         pumps = np.isin(np.arange(len(record.names)), record.having("pumping"))
         if not aquifer or not pumps.any():
-            return 0.0
+            return np.zeros((*self.origins.shape, self.futures.shape[3]))
         low, high = np.where(pumps, self.model.experience_[:, record.wells], np.array([-np.inf, np.inf])[:, None, None])
         future = self.futures[:, :, :1]
         usual = future.clip(low[:, None, None, None], high[:, None, None, None])
         if (usual == future).all():
-            return 0.0
+            return np.zeros((*self.origins.shape, self.futures.shape[3]))
         effect = aquifer.forecast(record, self.origins, future) - aquifer.forecast(record, self.origins, usual)
-        return BEYOND_EXPERIENCE * np.abs(effect[:, :, 0])
+        # A curve departs from its tangent with the square of the distance; here, in spans of the usual range.
+        distance = np.abs(future - usual)[:, :, 0][..., pumps] / (high - low)[:, None, None, pumps].clip(1)
+        return (
+            BEYOND_EXPERIENCE * np.maximum.accumulate(distance.max(-1), axis=-1).clip(max=1) * np.abs(effect[:, :, 0])
+        )
 
-    def band(self) -> np.ndarray:
+    @cached_property
+    def _weather(self) -> np.ndarray:
+        """Each future's departure from their mean. A few past years understate the next, as in Student's interval."""
+        years = self.model.weather_.years[self.record.wells, None, None, None]
+        return (self.levels - self.levels.mean(2, keepdims=True)) * np.sqrt((years + 1) / (years - 2).clip(1))
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        count = 2 * (_TRAJECTORIES // 2 // self.levels.shape[2])
+        draws = self.ensemble.bands.draw(count * self.levels.shape[2], np.random.default_rng(self.model.seed))
+        return draws.reshape(count, self.levels.shape[2], -1)
+
+    def trajectories(self, rows: slice) -> np.ndarray:
+        """Return possible levels in metres [wells, origins, about 1,000, leads]: weather years plus persistent errors."""
+        weather = self.levels[rows].mean(2, keepdims=True) + self._weather[rows]
+        levels = weather[:, :, None] + self.error[rows, :, None, None] * self._draws
+        return self.record.scaling.take(rows).metres(levels.reshape(*levels.shape[:2], -1, levels.shape[-1]))
+
+    def band(self, coverage: float | None = None) -> np.ndarray:
         """Return level, lower and upper in metres, as [3, wells, origins, leads]."""
-        coverage, level = self.model.coverage, self.levels.mean(2)
-        years = self.model.weather_.years[self.record.wells, None, None]
-        # The spread among a few past years understates the next one's, as in Student's prediction interval.
-        weather = self.levels.var(2) * (years + 1) / (years - 2).clip(1)
+        coverage, level = coverage or self.model.coverage, self.levels.mean(2)
         half = np.hypot(
             self.ensemble.bands.multiple(coverage) * self.error,
-            NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(weather),
+            NormalDist().inv_cdf((1 + coverage) / 2) * self._weather.std(2),
         )
         return np.array([self.record.scaling.metres(part) for part in (level, level - half, level + half)])
 

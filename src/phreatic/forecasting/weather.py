@@ -29,10 +29,10 @@ class Weather:
         first = max(int((end - years * record.calendar.year).min()) - 1, 0)
         return cls(record.start + first, record.drivers[:, first:].astype(np.float32), end - first, years)
 
-    def futures(self, record: Record, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def futures(self, record: Record, origins: np.ndarray, horizon: int, most: int = MOST_YEARS) -> np.ndarray:
         """Return drivers [wells, origins, past years, leads, drivers]."""
         wells, calendar = record.wells[:, None, None, None], record.calendar
-        shifts = np.rint(np.arange(self.years.max()) * calendar.year).astype(int)[:, None]
+        shifts = np.rint(np.arange(min(self.years.max(), most)) * calendar.year).astype(int)[:, None]
         steps = after(origins, horizon)[:, :, None] + record.start - self.start - shifts
         futures = self.drivers[wells, fold_into(steps, self.end[wells], self.years[wells], calendar).clip(0)].astype(
             float

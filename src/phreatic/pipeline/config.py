@@ -8,6 +8,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, PrivateAttr, model_validator
 
 from phreatic.forecasting import recipes as level_recipes
+from phreatic.forecasting.scenarios import Scenario
 from phreatic.identification import recipes as source_recipes
 from phreatic.tables.cells import decoded
 from phreatic.tables.errors import DataError
@@ -16,11 +17,28 @@ from phreatic.tables.settings import Settings, chosen, validated
 from phreatic.tables.steps import Step
 
 
+class Triggers(Settings):
+    """Limits, each one number or one a well: as heads (m), or as depths below the reference."""
+
+    lower: float | dict[str, float] | None = None
+    upper: float | dict[str, float] | None = None
+    max_depth: float | dict[str, float] | None = None
+    min_depth: float | dict[str, float] | None = None
+    #: The chance of crossing a lower limit that the pumping limit accepts, and the pump that it is for.
+    risk: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    pump: str = "pumping"
+
+
 class Forecast(Settings):
     data: Files
     step: Step = "month"
     horizon: PositiveInt = 12
     coverage: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    #: A table of drivers that are known in advance, such as planned pumping.
+    future: str | None = None
+    scenarios: list[Scenario] = []
+    triggers: Triggers = Triggers()
+    drought_reference: tuple[int, int] | None = None
     settings: dict[str, Any] = {}
 
 

@@ -89,7 +89,9 @@ def retrain(config: str) -> Outcome:
             for p, table, s, study in zip(todo, data, searches, studies, strict=True)
         ]
         runs = [tracking.record(store, problem, table, study, times) for problem, table, times, study in done]
-        report = publish.report(workspace, settings, [(d[0], r, d[3]) for d, r in zip(done, readings, strict=True)], [])
+        results = {d[0].subject: d[0].results(r, d[3]) for d, r in zip(done, readings, strict=True)}
+        synthetic = any(table.iloc[:, 0].astype(str).str.startswith("synthetic").any() for table in data)
+        report = publish.report(workspace, settings, results, [], synthetic)
         decisions = []
         for problem, run in zip(todo, runs, strict=True):
             registry = Registry(store, problem)

@@ -11,8 +11,10 @@ from phreatic.forecasting.ensemble import unseen_masks
 from phreatic.forecasting.forecaster import Forecaster, unusable
 from phreatic.forecasting.recipes import RECIPES, Recipe
 from phreatic.forecasting.record import Record, Scaling, spin_up
+from phreatic.forecasting.scenarios import columns_named
+from phreatic.pipeline import bulletin
 from phreatic.pipeline.config import Forecast
-from phreatic.pipeline.study import Problem, Study, metrics_of
+from phreatic.pipeline.study import Problem, Results, Study, metrics_of
 from phreatic.tables import quality
 from phreatic.tables.errors import listed
 from phreatic.tables.levels import Reading, inspect
@@ -57,6 +59,11 @@ class Levels(Problem):
         with about(listed(entry.file for entry in self.options.data)):
             panel = self.panel(raw.table)
             backtest.training_part(panel, self.recipe)
+        bulletin.limits(self.options.triggers, raw.wells)
+        for scenario in self.options.scenarios:
+            with about(f"Scenario '{scenario.name}'"):
+                for name in scenario.scale:
+                    columns_named(panel.names, name)
         notes = raw.notes + quality.gaps(panel) + quality.flags(raw.table)
         notes += [Note("", well, "left out", f"Not forecast: {why}.") for well, why in unusable(panel).items()]
         return Reading(panel.table().dropna(axis=1, how="all"), notes, raw.wells)
@@ -115,29 +122,9 @@ class Levels(Problem):
         history = data[data["well"] == model.wells_[0]]
         return history, model.predict(history)
 
-    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
+    def results(self, reading: Reading, study: Study) -> Results:
         from phreatic.reporting import levels
 
-        model, data = study.model, reading.table
-        forecast = model.predict(data)
-        history = data[["well", "date", "level"]].assign(
-            usual=data["level"].groupby([data["well"], data["date"].dt.month]).transform("mean")
-        )
-        last = history.dropna(subset="level").groupby("well").last()
-        overview = (
-            forecast.groupby("well").last().assign(last_read=last["date"], last_level=last["level"]).reset_index()
-        )
-        tables = study.tables | {
-            "forecast": forecast,
-            "history": history,
-            "overview": overview,
-            "no_better": backtest.no_better(study.tables["skill"]),
-        }
-        facts = {
-            "coverage": model.coverage,
-            "step": model.step,
-            "end": forecast["date"].max().date(),
-            "ours": "the multivariate LSTM",
-            "notes": [f"{well} is skipped: {why}." for well, why in model.skipped_.items()],
-        }
-        return levels.section(tables, facts)
+        tables, facts = bulletin.tables_for(study.model, study.tables, reading, self.options, self.config.path.parent)
+        exports = {name: tables[name] for name in levels.EXPORTS if name in tables}
+        return Results(levels.section(tables, facts | {"risk": self.options.triggers.risk}), exports)

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from phreatic.pipeline.config import Config
-from phreatic.pipeline.study import Problem, Study
+from phreatic.pipeline.study import Results
 from phreatic.pipeline.workspace import Workspace
-from phreatic.reporting import page
-from phreatic.tables.files import replacing
-from phreatic.tables.levels import Reading
+from phreatic.reporting import levels, page
+from phreatic.tables.files import replacing, write_table, write_workbook
 
 
 def write_page(path: Path, template: str, config: Config, **context: Any) -> Path:
@@ -20,19 +19,19 @@ def write_page(path: Path, template: str, config: Config, **context: Any) -> Pat
 
 
 def report(
-    workspace: Workspace, config: Config, done: list[tuple[Problem, Reading, Study]], decisions: list[str]
+    workspace: Workspace, config: Config, results: dict[str, Results], decisions: list[str], synthetic: bool
 ) -> Path:
-    """Write the bulletin."""
-    sections: dict[str, Any] = {"levels": None, "samples": None}
-    for problem, data, study in done:
-        sections[problem.subject] = problem.section_of(data, study)
-    synthetic = any(data.table.iloc[:, 0].astype(str).str.startswith("synthetic").any() for _, data, _ in done)
-    context = {"recipe": config.recipe, "decisions": decisions, "synthetic": synthetic}
-    return write_page(
-        workspace.reports / f"{config.name}.html",
-        "report.html",
-        config,
-        levels=sections["levels"],
-        sources=sections["samples"],
-        **context,
-    )
+    """Write the bulletin, and its tables as one workbook and a folder of CSV files."""
+    exports = {name: table for one in results.values() for name, table in one.exports.items()}
+    folder = workspace.reports / config.name
+    write_workbook(exports, workspace.reports / f"{config.name}.xlsx")
+    for name, table in exports.items():
+        write_table(table, folder / f"{name}.csv")
+    for name in {*levels.EXPORTS, "source_scores", "source_weights"} - exports.keys():
+        (folder / f"{name}.csv").unlink(missing_ok=True)  # Last month's answer must not pass for this month's.
+    sections = {
+        key: results[subject].section if subject in results else None
+        for key, subject in (("levels", "levels"), ("sources", "samples"))
+    }
+    context = sections | {"recipe": config.recipe, "decisions": decisions, "synthetic": synthetic}
+    return write_page(workspace.reports / f"{config.name}.html", "report.html", config, **context)

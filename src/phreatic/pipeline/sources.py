@@ -11,7 +11,7 @@ from phreatic.identification.classifier import SourceClassifier
 from phreatic.identification.inputs import Inputs, checked
 from phreatic.identification.recipes import RECIPES, Recipe
 from phreatic.pipeline.config import Identify
-from phreatic.pipeline.study import Problem, Study, metrics_of
+from phreatic.pipeline.study import Problem, Results, Study, metrics_of
 from phreatic.tables.errors import DataError, listed
 from phreatic.tables.ions import DESCRIPTIONS, IONS, MINOR
 from phreatic.tables.levels import Reading
@@ -130,10 +130,10 @@ class Sources(Problem):
     def references(self, model: SourceClassifier) -> pd.DataFrame:
         return model.references_.assign(source=model.classes_[model.references_["y"]])
 
-    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
+    def results(self, reading: Reading, study: Study) -> Results:
         from phreatic.reporting import sources
 
         weights = study.model.weights_.rename_axis("member").reset_index()
-        return sources.section(
-            study.tables | {"references": self.references(study.model), "weights": weights}, study.model.notes_
-        )
+        tables = study.tables | {"references": self.references(study.model), "weights": weights}
+        notes = [note.message for note in reading.notes if note.kind == "repaired"] + study.model.notes_
+        return Results(sources.section(tables, notes), {"source_scores": tables["scores"], "source_weights": weights})

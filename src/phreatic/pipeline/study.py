@@ -29,6 +29,14 @@ class Study:
     trial_curves: list[dict[int, float]] = field(default_factory=list)
 
 
+@dataclass
+class Results:
+    """A problem's part of the bulletin, and the same numbers as tables."""
+
+    section: dict[str, Any]
+    exports: Tables
+
+
 @dataclass(frozen=True)
 class Problem:
     """One of the two questions, bound to a config. Its steps take and return plain values, and log nothing."""
@@ -81,7 +89,7 @@ class Problem:
         """Return an input and its output, for the registered model's signature."""
         raise NotImplementedError
 
-    def section_of(self, reading: Reading, study: Study) -> dict[str, Any]:
+    def results(self, reading: Reading, study: Study) -> Results:
         """Return this problem's part of the bulletin."""
         raise NotImplementedError
 

@@ -31,7 +31,21 @@ NAMES = {
     "random_forest": "Random forest",
     "extra_trees": "Extra trees",
 }
-_HEADS = {"rmse": "RMSE", "mse": "MSE", "nse": "NSE", "sse": "SSE", "val_rmse": "Validation RMSE", "sgi": "SGI"}
+_HEADS = {
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "nse": "NSE",
+    "sse": "SSE",
+    "val_rmse": "Validation RMSE",
+    "sgi": "SGI",
+    "chance_below": "Below normal",
+    "chance_near": "Near normal",
+    "chance_above": "Above normal",
+    "chance_past_lower": "Below the limit",
+    "chance_past_upper": "Above the limit",
+    "backtest_rmse": "Backtest RMSE",
+}
+_METRES = ("level", "lower", "upper", "difference", "baseline", "limit", "sgi", "lowest", "highest", "bias")
 _SHARES = ("coverage", "accuracy", "probability", "chance", "weight")
 
 Figure = dict[str, Any]
@@ -94,10 +108,18 @@ def cell(name: str, value: Any) -> str:
                 "<1%"
                 if value < 0.005 and name.startswith(("chance", "prob"))
                 else ">99%"
-                if 0.995 <= value < 1
+                if value >= 0.995 and name.startswith(("chance", "prob"))
                 else f"{value:.0%}"
             )
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.2f}" if abs(value) >= 1 else f"{value:.3g}"
+        if name in _METRES:
+            return f"{value:.2f}"
+        return (
+            f"{value:,.0f}"
+            if name.endswith("rate") and value > 10 or abs(value) >= 1e4
+            else f"{value:.2f}"
+            if abs(value) >= 1
+            else f"{value:.3g}"
+        )
     return NAMES.get(value, value) if name in ("model", "baseline", "member") else str(value)
 
 

@@ -1,0 +1,125 @@
+"""The result tables behind the bulletin's level section, from a champion and the latest readings."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phreatic.forecasting import backtest, drought, explanation, outlook, scenarios, triggers
+from phreatic.forecasting.forecaster import Forecaster
+from phreatic.pipeline.config import Forecast, Triggers
+from phreatic.pipeline.study import Tables
+from phreatic.tables.errors import DataError, listed
+from phreatic.tables.levels import Reading, read_drivers
+from phreatic.tables.sheet import Note, about
+
+
+def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict[str, float]]:
+    """Return lower and upper limits as heads, by well. A greatest depth is a lower limit."""
+
+    def each(given: float | dict[str, float] | None) -> dict[str, float]:
+        if isinstance(given, dict) and (unknown := given.keys() - set(wells.index)):
+            raise DataError(f"triggers: there is no well {listed(unknown)}; the wells are {listed(wells.index)}.")
+        return given if isinstance(given, dict) else {} if given is None else dict.fromkeys(wells.index, given)
+
+    def heads(depths: dict[str, float]) -> dict[str, float]:
+        if loose := [well for well in depths if pd.isna(wells["reference"][well])]:
+            raise DataError(
+                f"triggers: {listed(loose)} is given as head, with no reference to measure a depth from. Use lower or upper."
+            )
+        return {well: wells["reference"][well] - depth for well, depth in depths.items()}
+
+    return each(asked.lower) | heads(each(asked.max_depth)), each(asked.upper) | heads(each(asked.min_depth))
+
+
+def decisions(
+    issued: outlook.Outlook, options: Forecast, wells: pd.DataFrame, folder: Path
+) -> tuple[Tables, list[str]]:
+    """Return the scenarios, risks and pumping limits that the config asks for, and why any could not be given."""
+    tables, refusals, compared = {}, [], []
+    for scenario in options.scenarios:
+        try:
+            with about(f"Scenario '{scenario.name}'"):
+                drivers = read_drivers(folder / scenario.file) if scenario.file else None
+                compared.append(scenarios.compare(issued, scenario, drivers).assign(scenario=scenario.name))
+        except DataError as error:  # One outdated scenario must not cost the month's bulletin.
+            refusals.append(str(error))
+    if compared:
+        tables["scenarios"] = pd.concat(compared, ignore_index=True).set_index(["well", "scenario"]).reset_index()
+    lower, upper = (
+        {well: limit for well, limit in side.items() if well in issued.panel.wells}
+        for side in limits(options.triggers, wells)
+    )
+    if lower or upper:
+        tables["risk"] = triggers.risk(issued, lower, upper)
+    if lower and issued.paths.ensemble.aquifer and len(issued.paths.record.having("pumping")):
+        tables["pumping_limits"] = triggers.pumping_limit(issued, lower, options.triggers.risk, options.triggers.pump)
+    return tables, refusals
+
+
+def tables_for(
+    model: Forecaster, tested: Tables, reading: Reading, options: Forecast, folder: Path
+) -> tuple[Tables, dict[str, Any]]:
+    """Return every table of the section, and the facts that its text needs."""
+    issued = outlook.issue(model, reading.table, read_drivers(folder / options.future) if options.future else None)
+    tables, notes = decisions(issued, options, reading.wells, folder)
+    reference = options.drought_reference or (model.reference_[0], model.reference_[1])
+    try:
+        tables["drought"] = drought.status(issued, reference)
+    except DataError as error:
+        notes.append(f"No drought index: {error}")
+    if issued.paths.ensemble.aquifer:
+        tables |= {"contributions": explanation.contributions(issued), "responses": explanation.responses(issued)}
+    panel, record = issued.panel, issued.paths.record
+    usual = record.scaling.normals[:, panel.calendar.month(panel.numbers), 0]
+    flags = [note for note in reading.notes if note.kind != "read"]
+    for row, well in enumerate(panel.wells):
+        pairs = scenarios.inseparable(record, row)
+        flags += [
+            Note(
+                "", well, "flagged", f"{panel.names[a]} and {panel.names[b]} always ran together, and are inseparable."
+            )
+            for a, b in pairs
+        ]
+    tables |= {
+        "forecast": issued.table(),
+        "history": panel.table()[["well", "date", "level"]].assign(usual=usual.ravel()),
+        "flags": pd.DataFrame(flags, columns=Note._fields),
+        "no_better": backtest.no_better(tested["skill"]),
+        "weights": model.weights_.groupby("well", sort=False).mean().reset_index(),
+    }
+    _, lower, upper = issued.paths.band(0.5)
+    tables["fan"] = issued.frame(lower=lower, upper=upper)
+    tables["overview"] = _overview(tables, reading.wells)
+    notes += [
+        f"{note.file or note.well}{': ' * bool(note.file or note.well)}{note.message}"
+        for note in flags
+        if note.well not in panel.wells
+    ]
+    if new := sorted(set(reading.wells.index) - set(panel.wells) - set(model.skipped_)):
+        notes.append(f"The champion was not trained on {listed(new)}, which is left out.")
+    facts = {
+        "coverage": model.coverage,
+        "step": model.step,
+        "reference": reference,
+        "notes": notes,
+        "members": list(model.forecasts_.members),
+    }
+    return tested | tables, facts
+
+
+def _overview(tables: Tables, wells: pd.DataFrame) -> pd.DataFrame:
+    """Return a row a well, the most at risk first: of crossing a trigger, and then of standing below normal."""
+    last = tables["history"].dropna(subset="level").groupby("well").last()
+    table = tables["forecast"].groupby("well").last()[["date", "level", "lower", "upper"]]
+    table = table.assign(
+        last_read=last["date"], last_level=last["level"], chance_crossing=np.nan, sgi=np.nan, chance_below=np.nan
+    )
+    if "risk" in tables:
+        table["chance_crossing"] = tables["risk"].groupby("well")["chance_by"].max()
+    if (status := tables.get("drought")) is not None:
+        table["sgi"] = status.merge(table["last_read"].rename("date").reset_index()).set_index("well")["sgi"]
+        table["chance_below"] = status.groupby("well")["chance_below"].mean()
+    table = table.join(wells[["x", "y", "datum"]]).reset_index()
+    return table.sort_values(["chance_crossing", "chance_below"], ascending=False, kind="stable", ignore_index=True)
