@@ -9,3 +9,4 @@ forecast:
     - {name: A year as dry as 2005, weather_of: 2005}
 identify:
   data: ../data/synthetic_samples.csv
+schedule: {cron: "0 6 5 * *", timezone: UTC}

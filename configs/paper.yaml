@@ -5,3 +5,4 @@ forecast:
   data: ../data/synthetic_levels.csv
 identify:
   data: ../data/synthetic_samples.csv
+schedule: {cron: "0 6 5 1,4,7,10 *", timezone: UTC}

@@ -1,7 +1,11 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -90,3 +94,44 @@ def samples():
 @pytest.fixture(scope="session")
 def classifier(samples):
     return SourceClassifier().fit(samples[["sample", *IONS]], samples["source"])
+
+
+@contextmanager
+def running(arguments, folder, **env):
+    """Run a process for the length of a block, with its output in a log file."""
+    with tempfile.NamedTemporaryFile("w", dir=folder, suffix=".log", delete=False) as log:
+        process = subprocess.Popen(
+            arguments, cwd=folder, env=environment(**env), stdin=subprocess.PIPE, stdout=log, stderr=log
+        )
+    process.said = Path(log.name).read_text
+    try:
+        yield process
+    finally:
+        if "phreatic.pipeline.tether" not in arguments:  # That one ends its server when its input closes.
+            process.terminate()
+        process.communicate(timeout=90)
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def champions(folder):
+    return {
+        model.name: int(model.aliases["champion"])
+        for model in client(folder).search_registered_models()
+        if model.aliases
+    }
+
+
+def save_levels(folder, months, change=lambda table: table):
+    change(synthetic.Field(months=months).table()).to_csv(folder / "data" / "synthetic_levels.csv", index=False)

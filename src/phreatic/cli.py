@@ -5,7 +5,7 @@ import signal
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -65,15 +65,23 @@ def check(config: Path, /) -> None:
 
 
 @app.command(sort_key=2)
-def run(config: Path, /) -> None:
-    """Ingest, search, evaluate, register and report."""
+def run(config: Path, /, *, force: bool = False) -> None:
+    """Ingest, search, evaluate, register and report.
+
+    Parameters
+    ----------
+    force
+        Train even if the data, settings and code are unchanged.
+    """
     from phreatic import terminal
     from phreatic.pipeline import launch
 
     settings = _open(config)
     with terminal.progress():
-        outcome = launch.run(settings)
+        outcome = launch.run(settings, force)
     terminal.scores(outcome.scores)
+    if outcome.doubts:
+        terminal.say(f"Left out, repaired or flagged in the data: {outcome.doubts}. See `phreatic check {config}`.")
     terminal.say(*outcome.decisions, f"Report: {outcome.report}")
 
 
@@ -91,9 +99,11 @@ def forecast(config: Path, /, *, future: Path | None = None, out: Path | None = 
     settings = _open(config)
     from phreatic import terminal
     from phreatic.pipeline import answers
+    from phreatic.tables.levels import read_drivers
 
-    table, model = answers.forecast(settings, future)
-    terminal.forecast(table, model)
+    champion = answers.Forecasts(settings)
+    version, table = champion.forecast(future=read_drivers(future) if future else None)
+    terminal.forecast(table, f"{champion.problem.name} version {version}")
     terminal.save(table, out)
 
 
@@ -110,10 +120,69 @@ def identify(config: Path, samples: Path, /, *, out: Path | None = None) -> None
     from phreatic import terminal
     from phreatic.pipeline import answers
 
-    table, report = answers.identify(settings, samples)
+    table, report = answers.Verdicts(settings).report(samples)
     terminal.verdicts(table)
     terminal.say(f"Report: {report}")
     terminal.save(table, out)
+
+
+@app.command(sort_key=5)
+def schedule(config: Path, /) -> None:
+    """Retrain now, and then on the config's cron, until stopped."""
+    settings = _open(config)
+    from phreatic import terminal
+    from phreatic.pipeline.schedule import serve
+
+    serve(settings, terminal.say)
+
+
+@app.command(sort_key=6)
+def models(
+    config: Path,
+    action: Literal["list", "promote", "rollback", "reproduce"] = "list",
+    model: str | None = None,
+    number: int | None = None,
+    /,
+) -> None:
+    """List the registered versions, or promote, roll back or reproduce one.
+
+    Parameters
+    ----------
+    model
+        lstm or ga-elman.
+    number
+        The version to promote or reproduce.
+    """
+    settings = _open(config)
+    from phreatic import terminal
+    from phreatic.pipeline import models
+    from phreatic.tables.errors import DataError
+
+    if action == "list":
+        terminal.table(models.table(settings).sort_values("created", ascending=False))
+    elif action == "rollback":
+        terminal.say(models.rollback(models.named(settings, model)))
+    elif number is None:
+        raise DataError(f"Name the model and the version, as in: phreatic models {config} {action} lstm 2")
+    else:
+        terminal.say(getattr(models, action)(models.named(settings, model), number))
+
+
+@app.command(sort_key=7)
+def serve(config: Path, /, *, host: str = "127.0.0.1", port: int = 8000) -> None:
+    """Answer forecasts and verdicts over HTTP from the champions.
+
+    Parameters
+    ----------
+    host
+        There is no login: put a proxy that has one in front before you change this.
+    """
+    settings = _open(config)
+    import uvicorn
+
+    from phreatic.pipeline.api import application
+
+    uvicorn.run(application(settings, host), host=host, port=port, access_log=False)
 
 
 @app.command(sort_key=8)
@@ -146,3 +215,16 @@ def main() -> None:
         app()
     except (DataError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except Exception as error:
+        if (library := type(error).__module__.split(".")[0]) not in (
+            "mlflow",
+            "sqlalchemy",
+            "sqlite3",
+            "prefect",
+            "httpx",
+            "xlsxwriter",
+        ):
+            raise
+        sys.exit(
+            f"Error from {library}: {str(error).splitlines()[0] if str(error) else type(error).__name__}. Is the disk full, or a server down?"
+        )

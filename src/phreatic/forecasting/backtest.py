@@ -1,5 +1,7 @@
 """Forecasts from rolling origins over the end of the record, which nothing was fitted or tuned on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -46,10 +48,11 @@ def training_part(panel: Panel, recipe: Recipe) -> Panel:
 
 
 def record_for(model: Forecaster, panel: Panel) -> Record:
-    """Fill and scale a panel that holds the model's wells."""
-    return Record.of(
-        panel.take(pd.Index(panel.wells).get_indexer(model.wells_)), model.scaling_, np.arange(len(model.wells_))
-    )
+    """Fill and scale those of the model's wells that a panel holds, with the model's drivers."""
+    rows = pd.Index(panel.wells).get_indexer(model.wells_)
+    panel, columns = panel.take(rows[rows >= 0]), pd.Index(panel.names).get_indexer(model.drivers_)
+    panel = replace(panel, names=model.drivers_, drivers=panel.drivers[..., columns])
+    return Record.of(panel, model.scaling_, np.flatnonzero(rows >= 0))
 
 
 def fit_rivals(model: Forecaster, train: Panel) -> dict[str, Member]:
@@ -74,18 +77,20 @@ def drivers_after(record: Record, origins: np.ndarray, horizon: int) -> np.ndarr
     return np.nan_to_num(record.at(record.drivers, after(origins, horizon)))[:, :, None]
 
 
-def run(model: Forecaster, rivals: dict[str, Member], panel: Panel) -> dict[str, pd.DataFrame]:
-    """Score a model and its rivals after their training period, with future drivers known and unknown.
+def run(
+    model: Forecaster, rivals: dict[str, Member], panel: Panel, since: int | None = None
+) -> dict[str, pd.DataFrame]:
+    """Score a model and its rivals after their training period or a later step, with future drivers known and unknown.
 
     Returns `skill` (a row a well, model, drivers and lead), `scores` (pooled over wells, one step ahead and over all
     leads) and `one_step` (the forecasts at lead 1, beside the readings).
     """
     whole = record_for(model, panel)
-    origins = origins_after(whole, model.period_[1])
+    origins = origins_after(whole, model.period_[1] if since is None else since)
     skill, one_step = [], []
     values = origins.shape[1] * model.horizon * model.weather_.years.max() * (1 + len(whole.names))
     for rows in in_chunks(whole, values):
-        record, at, wells = whole.take(rows), origins[rows], model.wells_[rows]
+        record, at, wells = whole.take(rows), origins[rows], [model.wells_[k] for k in whole.wells[rows]]
         observed = record.scaling.metres(record.at(record.level, after(at, model.horizon)))
         cases = {
             "known": drivers_after(record, at, model.horizon),

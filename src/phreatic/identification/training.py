@@ -112,4 +112,5 @@ def train(
         population.run()
         return population.weights, population.curves, population.states
 
-    return cores.in_groups(work, len(networks.hidden))
+    # On a small table, sending the networks to a cluster would take longer than training them.
+    return cores.in_groups(work, len(networks.hidden)) if len(y) >= 100 else work(np.arange(len(networks.hidden)))

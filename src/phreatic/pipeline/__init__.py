@@ -3,7 +3,7 @@
 import os
 
 # Prefect and MLflow start their analytics on import, so this must come first.
-os.environ.update(
+OFFLINE = dict(  # noqa: C408
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
@@ -16,6 +16,7 @@ os.environ.update(
     MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
     MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
 )
+os.environ.update(OFFLINE)
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 for _name in "NO_PROXY", "no_proxy":
     _others = os.environ.get(_name) or os.environ.get(_name.swapcase())

@@ -82,6 +82,12 @@ def tables_for(
             )
             for a, b in pairs
         ]
+    if "live" in tested:
+        drifting = tested["live"].query("drift")["well"]
+        flags += [
+            Note("", well, "flagged", "Drift: the last year's forecasts were much further off than the backtest's.")
+            for well in drifting
+        ]
     tables |= {
         "forecast": issued.table(),
         "history": panel.table()[["well", "date", "level"]].assign(usual=usual.ravel()),

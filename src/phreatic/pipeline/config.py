@@ -48,12 +48,22 @@ class Identify(Settings):
     settings: dict[str, Any] = {}
 
 
+class Schedule(Settings):
+    cron: str
+    timezone: str = "UTC"
+
+
 class Config(Settings):
     name: str
     recipe: Literal["default", "paper"] = "default"
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     forecast: Forecast | None = None
     identify: Identify | None = None
+    schedule: Schedule | None = None
+    #: A Prefect notification block to tell of a failed run, as type/name.
+    notify: str | None = None
+    #: A Dask scheduler's address.
+    dask: str | None = None
     _path: Path = PrivateAttr()
 
     @model_validator(mode="after")

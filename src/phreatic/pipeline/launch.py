@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from phreatic.pipeline.flow import Outcome
 
 
-def run(config: Config) -> "Outcome":
+def run(config: Config, force: bool) -> "Outcome":
     """Run the flow once, on a private Prefect server."""
     with servers.prefect(Workspace()) as ready:
         # These imports take as long as the server does to start.
@@ -22,7 +22,7 @@ def run(config: Config) -> "Outcome":
         import_module("phreatic.compute.population")
         ready()
         try:
-            return retrain(str(config.path))
+            return retrain(str(config.path), str(Workspace().root), force)
         finally:
             _deliver()
 

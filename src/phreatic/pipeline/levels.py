@@ -12,9 +12,10 @@ from phreatic.forecasting.forecaster import Forecaster, unusable
 from phreatic.forecasting.recipes import RECIPES, Recipe
 from phreatic.forecasting.record import Record, Scaling, spin_up
 from phreatic.forecasting.scenarios import columns_named
-from phreatic.pipeline import bulletin
+from phreatic.pipeline import archive, bulletin, promotion
 from phreatic.pipeline.config import Forecast
 from phreatic.pipeline.study import Problem, Results, Study, metrics_of
+from phreatic.pipeline.workspace import Workspace
 from phreatic.tables import quality
 from phreatic.tables.errors import listed
 from phreatic.tables.levels import Reading, inspect
@@ -55,6 +56,9 @@ class Levels(Problem):
     def panel(self, data: pd.DataFrame) -> Panel:
         return Panel.of(data, Calendar.following(self.options.step, data["date"]))
 
+    def on_steps(self, raw: pd.DataFrame) -> pd.DataFrame:
+        return self.panel(raw).table()
+
     def ingest(self, raw: Reading) -> Reading:
         with about(listed(entry.file for entry in self.options.data)):
             panel = self.panel(raw.table)
@@ -66,7 +70,7 @@ class Levels(Problem):
                     columns_named(panel.names, name)
         notes = raw.notes + quality.gaps(panel) + quality.flags(raw.table)
         notes += [Note("", well, "left out", f"Not forecast: {why}.") for well, why in unusable(panel).items()]
-        return Reading(panel.table().dropna(axis=1, how="all"), notes, raw.wells)
+        return Reading(panel.table(), notes, raw.wells)
 
     def summary(self, reading: Reading) -> pd.DataFrame:
         wells = reading.table.dropna(subset="level").groupby("well")
@@ -99,12 +103,22 @@ class Levels(Problem):
     def search(self, data: pd.DataFrame) -> Forecaster:
         return Forecaster(**self.arguments()).fit_panel(backtest.training_part(self.panel(data), self.recipe))
 
+    def final(self, data: pd.DataFrame, tested: Forecaster) -> Forecaster:
+        return (
+            Forecaster(**self.arguments()).fit_panel(self.panel(data)) if self.recipe.validation == "blocks" else tested
+        )
+
+    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> promotion.Decision:
+        return promotion.for_levels(new, old, self.panel(data))
+
+    def inherit(self, new: Forecaster, old: Forecaster) -> None:
+        new.reference_ = old.reference_  # Past drought scores stay as they were published.
+
     def evaluate(self, data: pd.DataFrame, tested: Forecaster) -> Study:
         panel = self.panel(data)
         rivals = backtest.fit_rivals(tested, backtest.training_part(panel, self.recipe))
         tables = backtest.run(tested, rivals, panel) | {"trials": tested.trials_}
-        refit = self.recipe.validation == "blocks"
-        study = Study(Forecaster(**self.arguments()).fit_panel(panel) if refit else tested, tested, tables)
+        study = Study(self.final(data, tested), tested, tables)
         for test, rows in tables["scores"].groupby("test"):
             study.metrics |= metrics_of(rows, _TESTS[str(test)], backtest.OURS)
         study.params = self.recipe.model_dump() | self.arguments()
@@ -122,9 +136,12 @@ class Levels(Problem):
         history = data[data["well"] == model.wells_[0]]
         return history, model.predict(history)
 
-    def results(self, reading: Reading, study: Study) -> Results:
+    def results(self, reading: Reading, study: Study, workspace: Workspace) -> Results:
         from phreatic.reporting import levels
 
-        tables, facts = bulletin.tables_for(study.model, study.tables, reading, self.options, self.config.path.parent)
+        live = archive.live(workspace, self, reading.table, study.tables["skill"])
+        tables, facts = bulletin.tables_for(
+            study.model, study.tables | live, reading, self.options, self.config.path.parent
+        )
         exports = {name: tables[name] for name in levels.EXPORTS if name in tables}
         return Results(levels.section(tables, facts | {"risk": self.options.triggers.risk}), exports)

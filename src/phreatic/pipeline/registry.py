@@ -12,10 +12,15 @@ from mlflow.exceptions import MlflowException
 
 from phreatic.pipeline.store import Store
 from phreatic.pipeline.study import Problem, Study
-from phreatic.tables.errors import DataError
+from phreatic.tables.errors import DataError, listed
 
 CHAMPION = "champion"
+_PENDING = "pending"
 T = TypeVar("T")
+
+
+class NoChampion(DataError):
+    """Nothing has been trained yet."""
 
 
 @dataclass
@@ -40,21 +45,72 @@ class Registry:
     def required_champion(self) -> ModelVersion:
         if champion := self.champion():
             return champion
-        raise DataError(
+        raise NoChampion(
             f"{self.problem.name} has no champion in {self.store.workspace.root}. "
             f"Run `phreatic run {self.problem.config.path.name}` first, or change to the folder where you ran it."
         )
 
-    def register(self, run: str, tags: dict[str, str]) -> ModelVersion:
-        client = self.store.client
+    def versions(self) -> list[ModelVersion]:
+        """Return every version, oldest first."""
+        found, token = [], None
+        while self._aliases() is not None:
+            found += (
+                page := self.store.client.search_model_versions(f"name = '{self.problem.name}'", 1000, page_token=token)
+            )
+            if not (token := page.token):
+                break
+        return sorted(found, key=lambda version: int(version.version))
+
+    def version(self, number: int | str) -> ModelVersion:
+        versions = {int(version.version): version for version in self.versions()}
+        if int(number) not in versions:
+            raise DataError(
+                f"{self.problem.name} has no version {number}; it has {listed(reversed(versions)) or 'none'}."
+            )
+        return versions[int(number)]
+
+    def register(self, run: str, fingerprint: str, reason: str) -> ModelVersion:
+        """Add a version, pending until it is settled."""
+        client, tags = self.store.client, {"fingerprint": fingerprint, "reason": reason, "decision": _PENDING}
         if self._aliases() is None:
             client.create_registered_model(self.problem.name)
         return client.create_model_version(
             self.problem.name, f"{client.get_run(run).info.artifact_uri}/model", run, tags
         )
 
-    def crown(self, version: ModelVersion) -> None:
+    def _tag(self, version: ModelVersion, key: str, value: object) -> None:
+        self.store.client.set_model_version_tag(self.problem.name, str(version.version), key, str(value))
+
+    def settle(self, version: ModelVersion, promote: bool) -> None:
+        self.crown(version, "promoted") if promote else self._tag(version, "decision", "not promoted")
+
+    def drop_pending(self) -> None:
+        """Remove the versions of a run that failed or was killed before it had settled them."""
+        champion = self.champion()
+        for version in self.versions():
+            if version.tags.get("decision") == _PENDING:
+                if champion and version.version == champion.version:
+                    self._tag(version, "decision", "promoted")
+                else:
+                    self.store.client.delete_model_version(self.problem.name, str(version.version))
+
+    def crown(self, version: ModelVersion, decision: str) -> None:
+        if (champion := self.champion()) and champion.version != version.version:
+            self._tag(version, "replaced", champion.version)
         self.store.client.set_registered_model_alias(self.problem.name, CHAMPION, version.version)
+        self._tag(version, "decision", decision)
+
+    def roll_back(self) -> ModelVersion:
+        """Give the alias back to the version that the champion replaced."""
+        champion = self.required_champion()
+        if "replaced" not in champion.tags:
+            raise DataError(
+                f"{self.problem.name} version {champion.version} replaced no other. Promote a version instead."
+            )
+        before = self.version(champion.tags["replaced"])
+        self.store.client.set_registered_model_alias(self.problem.name, CHAMPION, before.version)
+        self._tag(champion, "decision", "rolled back")
+        return before
 
     def artifact(self, version: ModelVersion, path: str, read: Callable[[Path], T]) -> T:
         """Read a file or folder that was stored with a version."""

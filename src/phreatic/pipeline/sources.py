@@ -10,8 +10,10 @@ from phreatic.identification import validation
 from phreatic.identification.classifier import SourceClassifier
 from phreatic.identification.inputs import Inputs, checked
 from phreatic.identification.recipes import RECIPES, Recipe
+from phreatic.pipeline import promotion
 from phreatic.pipeline.config import Identify
 from phreatic.pipeline.study import Problem, Results, Study, metrics_of
+from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.errors import DataError, listed
 from phreatic.tables.ions import DESCRIPTIONS, IONS, MINOR
 from phreatic.tables.levels import Reading
@@ -94,16 +96,25 @@ class Sources(Problem):
         train = self.split(data)[0]
         return SourceClassifier(**self.arguments()).fit(train, train["source"])
 
+    def final(self, data: pd.DataFrame, tested: SourceClassifier) -> SourceClassifier:
+        return SourceClassifier(**self.arguments()).fit(data, data["source"]) if self.recipe.refit else tested
+
+    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> promotion.Decision:
+        return promotion.for_sources(new, old)
+
     def evaluate(self, data: pd.DataFrame, tested: SourceClassifier) -> Study:
         recipe, samples = self.recipe, validation.usable(data)
         answers, folded = (
             validation.answers(tested, *self.split(data)),
             validation.cross_validated(tested, samples, recipe.repeats),
         )
-        model = SourceClassifier(**self.arguments()).fit(data, data["source"]) if recipe.refit else tested
         held, crossed = (validation.scores(part, samples["source"].nunique()) for part in (answers, folded))
         scores = pd.concat([held.assign(test="held out"), crossed.assign(test="cross-validated")], ignore_index=True)
-        study = Study(model, tested, {"scores": scores, "answers": answers, "folded": folded, "trials": pd.DataFrame()})
+        study = Study(
+            self.final(data, tested),
+            tested,
+            {"scores": scores, "answers": answers, "folded": folded, "trials": pd.DataFrame()},
+        )
         study.metrics = metrics_of(held, "test", validation.OURS) | metrics_of(crossed, "cv", validation.OURS)
         study.params = recipe.model_dump() | self.arguments()
         if network := tested.members_.get("elman"):
@@ -130,7 +141,7 @@ class Sources(Problem):
     def references(self, model: SourceClassifier) -> pd.DataFrame:
         return model.references_.assign(source=model.classes_[model.references_["y"]])
 
-    def results(self, reading: Reading, study: Study) -> Results:
+    def results(self, reading: Reading, study: Study, workspace: Workspace) -> Results:
         from phreatic.reporting import sources
 
         weights = study.model.weights_.rename_axis("member").reset_index()

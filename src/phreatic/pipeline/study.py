@@ -5,13 +5,17 @@ import json
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 import phreatic
 from phreatic.pipeline.config import Config
+from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.levels import Reading
+
+if TYPE_CHECKING:
+    from phreatic.pipeline.promotion import Decision
 
 Tables = dict[str, pd.DataFrame]
 
@@ -26,6 +30,7 @@ class Study:
     metrics: dict[str, float] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
     series: dict[str, dict[int, float]] = field(default_factory=dict)  # metrics with a value a step
+    search_times: tuple[float, float] = (0, 0)
     trial_curves: list[dict[int, float]] = field(default_factory=list)
 
 
@@ -82,6 +87,16 @@ class Problem:
         """Return a model fitted without the test rows."""
         raise NotImplementedError
 
+    def final(self, data: pd.DataFrame, tested: Any) -> Any:
+        """Return the model to register: a refit on all the data, unless the recipe keeps the tested one."""
+        raise NotImplementedError
+
+    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> "Decision":
+        raise NotImplementedError
+
+    def inherit(self, new: Any, old: Any) -> None:
+        """Carry over from the champion whatever must not change between versions."""
+
     def evaluate(self, data: pd.DataFrame, tested: Any) -> Study:
         raise NotImplementedError
 
@@ -89,7 +104,7 @@ class Problem:
         """Return an input and its output, for the registered model's signature."""
         raise NotImplementedError
 
-    def results(self, reading: Reading, study: Study) -> Results:
+    def results(self, reading: Reading, study: Study, workspace: Workspace) -> Results:
         """Return this problem's part of the bulletin."""
         raise NotImplementedError
 

@@ -1,6 +1,5 @@
 """Recording a study in MLflow: its run, a child run a trial, and all that is needed to reproduce it."""
 
-import json
 import math
 import tempfile
 import time
@@ -34,8 +33,9 @@ def _log(store: Store, run: str, params: Mapping[str, Any], series: Mapping[str,
     store.client.log_batch(run, metrics, [Param(name, str(value)) for name, value in params.items()])
 
 
-def record(store: Store, problem: Problem, data: pd.DataFrame, study: Study, times: tuple[float, float]) -> str:
-    """Log a study whose search ran between two times, and return its run's id."""
+def record(store: Store, problem: Problem, data: pd.DataFrame, study: Study) -> str:
+    """Log a study, and return its run's id."""
+    times = study.search_times
     client, experiment = store.client, store.experiment(problem.config.name)
     hashes = {"data_hash": data_hash(data), "code_hash": code_hash()}
     tags = hashes | {"phreatic": version("phreatic"), "search_start": str(times[0]), "search_end": str(times[1])}
@@ -64,7 +64,6 @@ def _pack(scratch: Path, problem: Problem, data: pd.DataFrame, study: Study) -> 
         table.to_parquet(folder / "tables" / f"{name}.parquet", index=False)
     data.to_parquet(folder / "data.parquet", index=False)
     (folder / "config.yaml").write_text(problem.config.dump(), "utf-8")
-    (folder / "arguments.json").write_text(json.dumps(problem.arguments()), "utf-8")
     study.tested.save(folder / "tested.zip")
     study.model.save(scratch / "model.zip")
     given, answer = problem.example(data, study.model)

@@ -20,12 +20,16 @@ class Workspace:
         return self.root / "data" / "processed"
 
     @property
+    def archive(self) -> Path:
+        return self.root / "data" / "archive"
+
+    @property
     def reports(self) -> Path:
         return self.root / "reports"
 
     @property
     def private(self) -> Path:
-        """Prefect's home, logs, locks and caches. It can be deleted while nothing runs."""
+        """Prefect's home, logs, locks and unfinished work."""
         (folder := self.root / ".phreatic").mkdir(exist_ok=True)
         return folder
 
