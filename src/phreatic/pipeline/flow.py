@@ -86,7 +86,7 @@ def evaluate(problem: Problem, data: pd.DataFrame, searched: Any) -> Study:
 def _train(entries: list[Entry], kept: Path, address: str | None) -> None:
     """Search and evaluate every problem at once."""
     cores.stop.clear()
-    searching, evaluating = (one.with_options(result_storage=kept) for one in (search, evaluate))
+    searching, evaluating = search.with_options(result_storage=kept), evaluate.with_options(result_storage=kept)
     with cluster.connected(address if entries else None):
         searches = [searching.submit(entry.problem, entry.reading.table) for entry in entries]
         studies = [

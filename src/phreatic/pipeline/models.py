@@ -1,6 +1,5 @@
 """Listing, promoting, rolling back and reproducing registered versions."""
 
-
 import numpy as np
 import pandas as pd
 
@@ -34,7 +33,7 @@ def table(config: Config) -> pd.DataFrame:
             row = {
                 "name": version.name,
                 "version": int(version.version),
-                "champion": bool(champion) and version.version == champion.version,
+                "champion": champion is not None and version.version == champion.version,
                 "created": pd.Timestamp(version.creation_timestamp, unit="ms"),
                 "test_rmse": registry.store.client.get_run(str(version.run_id)).data.metrics["test_rmse"],
                 "decision": f"{version.tags.get('decision', '')}: {version.tags.get('reason', '')}",

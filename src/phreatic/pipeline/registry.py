@@ -52,7 +52,8 @@ class Registry:
 
     def versions(self) -> list[ModelVersion]:
         """Return every version, oldest first."""
-        found, token = [], None
+        found: list[ModelVersion] = []
+        token = None
         while self._aliases() is not None:
             found += (
                 page := self.store.client.search_model_versions(f"name = '{self.problem.name}'", 1000, page_token=token)

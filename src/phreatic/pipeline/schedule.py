@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from phreatic.pipeline import servers
 from phreatic.pipeline.config import Config
@@ -35,7 +36,7 @@ def serve(config: Config, announce: Callable[[str], None] = print) -> None:
         # Overlap is prevented by a file lock, which a kill releases at once; a deployment's limit stays held for minutes.
         runner = Runner(config.name, limit=2, query_seconds=3, prefetch_seconds=1, webserver=False)
         parameters = {"config": str(config.path), "workspace": str(workspace.root), "wait": False}
-        deployment = runner.add_flow(
+        deployment: Any = runner.add_flow(
             retrain, config.name, schedule=cron, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
         )
         with get_client(sync_client=True) as client:

@@ -12,7 +12,7 @@ class Column(Settings):
 
     model_config = ConfigDict(populate_by_name=True)
 
-    name: str | None = Field(None, alias="as")
+    name: str | None = Field(default=None, alias="as")
     unit: str | None = None
     factor: float = 1.0
     #: For a depth: the elevation (m) that it is measured down from, for all wells or by well.
