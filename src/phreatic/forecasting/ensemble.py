@@ -22,7 +22,9 @@ MEMBERS: dict[str, type[Member]] = {
     "last_value": baselines.LastValue,
     "monthly_mean": baselines.MonthlyMean,
 }
-SHARPNESS = 3  # A member with twice the squared error keeps an eighth of its weight.
+# A member with twice the squared error keeps an eighth of its weight. In a simulation it keeps half, because errors
+# there last for years, and so are few.
+SHARPNESS = 3
 
 
 def unseen_masks(level: np.ndarray, validation: str, year: float) -> np.ndarray:
@@ -90,7 +92,7 @@ class Ensemble:
         if not horizon:  # Every step of a simulation is a case of the same, single lead.
             levels, observed = levels.swapaxes(-1, -2), observed.swapaxes(-1, -2)
         credits = [member.credit(record) for member in self.members.values()]
-        self.weights = _weights(levels - observed, np.multiply(priors, credits))
+        self.weights = _weights(levels - observed, np.multiply(priors, credits), SHARPNESS if horizon else 1)
         blend = (levels * self.weights[:, :, None]).sum(0)
         years = _years_read(record, folds.max(0))
         self.bands = Bands.fit(blend, observed, years)
@@ -128,11 +130,11 @@ def _validation_origins(record: Record, held: np.ndarray, horizon: int) -> tuple
     return origins, np.nan_to_num(record.at(record.drivers, after(origins, horizon)))[:, :, None]
 
 
-def _weights(errors: np.ndarray, priors: np.ndarray) -> np.ndarray:
+def _weights(errors: np.ndarray, priors: np.ndarray, sharpness: float) -> np.ndarray:
     """Weigh members by errors [members, wells, cases, leads]: partly at this well and lead, partly over all."""
     own = np.log(mean_of(errors**2, 2) + 1e-9)
     own -= own.mean(0)
     well, network = mean_of(own, 2, 0.0)[..., None], mean_of(own, 1, 0.0)[:, None]
     evidence = (np.where(np.isnan(own), well, own) + well + network) / 3
-    weights = priors[:, None, None] * np.exp(-SHARPNESS * (evidence - evidence.min(0)))
+    weights = priors[:, None, None] * np.exp(-sharpness * (evidence - evidence.min(0)))
     return weights / weights.sum(0)

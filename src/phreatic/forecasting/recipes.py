@@ -18,7 +18,7 @@ class Recipe(Settings):
         "last_value": 0.05,
         "monthly_mean": 0.05,
     }
-    simulators: dict[str, PositiveFloat] = {"free_aquifer": 1, "free_lstm": 1}
+    simulators: dict[str, PositiveFloat] = {"free_aquifer": 1, "free_lstm": 2}
     units: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (16, 28)
     learning_rates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.008, 0.02)
     #: Optimiser steps; by default they grow with the amount of data.

@@ -101,7 +101,7 @@ def compare(outlook: Outlook, scenario: Scenario, drivers: pd.DataFrame | None =
     changed = replace(base, futures=np.where(moved, record.scaling.scores(wanted), base.futures))
     difference, error = _difference(aquifer, base, changed)
     half = NormalDist().inv_cdf((1 + base.model.coverage) / 2) * error
-    lower, upper, which = difference - half, difference + half, moved.max((1, 2, 3))
+    lower, upper, which = difference - half, difference + half, moved.sum((1, 2, 3)) > 0
     if np.isin(np.flatnonzero(which.any(0)), record.having("pumping")).all():  # Then the sign is not in doubt.
         lower = np.where((wanted <= before).all((1, 2, 3, 4))[:, None], lower.clip(0), lower)
         upper = np.where((wanted >= before).all((1, 2, 3, 4))[:, None], upper.clip(max=0), upper)
