@@ -45,7 +45,9 @@ def timed(name):
 
 
 def network(wells, months):
-    return synthetic.Field(wells, months, seed=3).table()[["well", "date", "level", "rain", "evaporation", "temperature", "pumping"]]
+    return synthetic.Field(wells, months, seed=3).table()[
+        ["well", "date", "level", "rain", "evaporation", "temperature", "pumping"]
+    ]
 
 
 def waters(count, seed=0):
@@ -73,7 +75,13 @@ def python(folder):
         classifier.identify(new)
     for rows in 500_000, 5_000_000:
         dates = pd.date_range("2000", periods=rows // 10, freq="15min").strftime("%d.%m.%Y %H:%M")
-        logger = pd.DataFrame({"well": np.arange(rows) // len(dates), "date": np.tile(dates, 10), "level": np.sin(np.arange(rows) / 999).round(3)})
+        logger = pd.DataFrame(
+            {
+                "well": np.arange(rows) // len(dates),
+                "date": np.tile(dates, 10),
+                "level": np.sin(np.arange(rows) / 999).round(3),
+            }
+        )
         logger.to_csv(folder / "logger.csv", sep=";", decimal=",", index=False)
         del logger
         with timed(f"`read_levels`, {rows:,} logger rows"):
@@ -96,7 +104,14 @@ def commands(folder, wells, months, references, new):
     waters(references).to_csv(folder / "samples.csv", index=False)
     (samples := waters(new, 1).drop(columns="source")).to_csv(folder / "new.csv", index=False)
     (folder / "c.yaml").write_text(CONFIG)
-    for name, note in ("check", size), ("run", size), ("run", "unchanged"), ("forecast", ""), ("models", ""), ("identify", f"{new} samples"):
+    for name, note in (
+        ("check", size),
+        ("run", size),
+        ("run", "unchanged"),
+        ("forecast", ""),
+        ("models", ""),
+        ("identify", f"{new} samples"),
+    ):
         row(f"`phreatic {name}` {note}", *command(folder, name, "c.yaml", *["new.csv"] * (name == "identify")))
     port, rows = free_port(), samples.to_dict("records")
     server = subprocess.Popen([*COMMAND, "serve", "c.yaml", "--port", str(port)], cwd=folder, stderr=subprocess.DEVNULL)
@@ -109,12 +124,20 @@ def commands(folder, wells, months, references, new):
     }
     try:
         for name, ask in routes.items():
-            row(name, np.median([ask(n).raise_for_status().elapsed.total_seconds() for n in range(21)]), peak(server.pid))
+            row(
+                name,
+                np.median([ask(n).raise_for_status().elapsed.total_seconds() for n in range(21)]),
+                peak(server.pid),
+            )
     finally:
         server.terminate()
 
 
-JOBS = {"python": python, "small": lambda folder: commands(folder, 4, 192, 40, 5), "large": lambda folder: commands(folder, 40, 360, 400, 50)}
+JOBS = {
+    "python": python,
+    "small": lambda folder: commands(folder, 4, 192, 40, 5),
+    "large": lambda folder: commands(folder, 40, 360, 400, 50),
+}
 JOBS["huge"] = lambda folder: commands(folder, 1000, 360, 40, 5)
 
 if __name__ == "__main__":

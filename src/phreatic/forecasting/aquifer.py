@@ -139,7 +139,9 @@ class Aquifer(Member):
             past = forcing(record, row, record.drivers[row], np.arange(record.steps))
             ahead = forcing(record, row, futures[row], after(origins[row], futures.shape[3])[:, None])
             read, at = np.array(record.level[row]), np.array(origins[row])
-            levels[row] = stores.run(free[row].T.copy(), forms, pumps, record.calendar.days, past, read, at, ahead)
+            levels[row] = stores.run(
+                np.array(free[row], float), forms, pumps, record.calendar.days, past, read, at, ahead
+            )
         return levels
 
     def pumping_effect(self, record: Record, origins: np.ndarray, futures: np.ndarray) -> np.ndarray:

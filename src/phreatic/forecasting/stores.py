@@ -52,92 +52,100 @@ PRIORS = {
     "width": (0.7, 0.5, POSITIVE),
     "melt_season": (0.0, 0.5, PLAIN),
 }
+# Members run eight at a time in one flat array, a row of eight a quantity. With the rows at constant places, the
+# compiler can see that they do not overlap, and vectorises.
+_BLOCK = 8
 (
+    _SNOW, _WETNESS, _PERCOLATING, _HEAD, _SHIFT, _INFLOW, _DIRECT, _LEVEL,
     _SOIL, _EVAPORATION, _EVAPORATION_SINE, _EVAPORATION_COSINE, _BYPASS, _UPTAKE, _FREEZING, _MELT, _PERCOLATION,
     _DELAYED, _RECESSION, _GAIN, _SINE, _COSINE, _DRAIN_LEVEL, _DRAIN, _TIMING, _CORRECTION, _OFFSET, _FADING, _BASE,
-    _KNEE, _STEEP, _WIDTH, _MELT_SEASON,
-) = range(len(PRIORS))  # fmt: skip
-COMMON = len(PRIORS)
+    _KNEE, _STEEP, _WIDTH, _MELT_SEASON, _DRIVERS,
+) = range(0, (9 + len(PRIORS)) * _BLOCK, _BLOCK)  # fmt: skip
 #: After those, each plain driver has an inflow and a direct gain, and each pump two gains with their delays.
 PUMP_PRIORS = [(-1.5, 1.5, POSITIVE), (3.5, 1.5, DELAY), (-2.2, 1.5, POSITIVE), (3.0, 1.3, DELAY)]
 WEATHER = 5  # Forcing starts with rain, evaporation, temperature, sine and cosine; then plain drivers, then pumps.
-_STORES = 5
 _NUDGE = 1e-5
 
 
 @kernel
-def _physical(free: np.ndarray, forms: np.ndarray, days: float) -> np.ndarray:
-    """Turn unbounded parameters [parameters, members] into those of one step."""
-    p = np.empty(free.shape)
-    for i, form in enumerate(forms):
-        for n in range(free.shape[1]):
-            grown = np.exp(min(max(free[i, n], -20.0), 20.0))
-            p[i, n] = free[i, n] if form == PLAIN else grown if form == POSITIVE else grown / (1 + grown)
-            if form == DELAY:
-                p[i, n] = -np.expm1(-days / grown)
-    return p
-
-
-@kernel
-def _started(p: np.ndarray, forcing: np.ndarray, pumps: int, days: float) -> np.ndarray:
-    stores = np.zeros((_STORES + 2 * pumps, p.shape[1]))
-    for n in range(p.shape[1]):
-        stores[1, n] = 0.7 * p[_SOIL, n]
+def _started(
+    free: np.ndarray, first: int, forms: np.ndarray, pumps: int, forcing: np.ndarray, days: float
+) -> np.ndarray:
+    """Lay out stores, one step's parameters and then the pumps' stores, from unbounded ones [members, parameters]."""
+    s = np.zeros(_SOIL + (len(forms) + 2 * pumps) * _BLOCK)
+    for n in range(_BLOCK):
+        for i, form in enumerate(forms):
+            value = free[min(first + n, len(free) - 1), i]
+            if form != PLAIN:
+                value = np.exp(min(max(value, -20.0), 20.0))
+            s[_SOIL + i * _BLOCK + n] = (
+                value / (1 + value) if form == SHARE else -np.expm1(-days / value) if form == DELAY else value
+            )
+        s[_WETNESS + n] = 0.7 * s[_SOIL + n]
         for k in range(2 * pumps):
-            stores[_STORES + k, n] = forcing[: int(366 / days), forcing.shape[1] - pumps + k // 2].mean()
-    return stores
+            s[_SOIL + (len(forms) + k) * _BLOCK + n] = forcing[
+                : int(366 / days), forcing.shape[1] - pumps + k // 2
+            ].mean()
+    return s
 
 
 @kernel
-def _advance(p: np.ndarray, stores: np.ndarray, forcing: np.ndarray, read: np.ndarray, days: float) -> np.ndarray:
-    """Move the stores [stores, members] through the steps, in place, and return the levels before correction."""
-    members, pumps = p.shape[1], (len(stores) - _STORES) // 2
-    plain = forcing.shape[1] - WEATHER - pumps
-    levels, inflow, direct = np.empty((len(forcing), members)), np.empty(members), np.empty(members)
+def _advance(s: np.ndarray, pumps: int, forcing: np.ndarray, read: np.ndarray, days: float) -> np.ndarray:
+    """Move a block of members through the steps, in place, and return their levels before correction."""
+    plain, levels = forcing.shape[1] - WEATHER - pumps, np.empty((len(forcing), _BLOCK))
     for t in range(len(forcing)):
         rain, demand, warmth, sine, cosine = forcing[t, 0], forcing[t, 1], forcing[t, 2], forcing[t, 3], forcing[t, 4]
-        for n in range(members):
-            inflow[n], direct[n] = p[_SINE, n] * sine + p[_COSINE, n] * cosine, p[_BASE, n]
-        for k in range(plain):
-            for n in range(members):
-                inflow[n] += p[COMMON + 2 * k, n] * forcing[t, WEATHER + k]
-                direct[n] += p[COMMON + 2 * k + 1, n] * forcing[t, WEATHER + k]
+        for n in range(_BLOCK):
+            s[_INFLOW + n], s[_DIRECT + n] = s[_SINE + n] * sine + s[_COSINE + n] * cosine, s[_BASE + n]
+        for k in range(2 * plain):
+            gain, driver, into = _DRIVERS + k * _BLOCK, forcing[t, WEATHER + k // 2], _DIRECT if k % 2 else _INFLOW
+            for n in range(_BLOCK):
+                s[np.uintp(into + n)] += s[np.uintp(gain + n)] * driver
         for k in range(2 * pumps):
-            at, rate, into = COMMON + 2 * (plain + k), forcing[t, WEATHER + plain + k // 2], direct if k % 2 else inflow
-            for n in range(members):
-                stores[_STORES + k, n] += p[at + 1, n] * (rate - stores[_STORES + k, n])
-                into[n] -= p[at, n] * stores[_STORES + k, n]
+            gain, rate, into = (
+                _DRIVERS + 2 * (plain + k) * _BLOCK,
+                forcing[t, WEATHER + plain + k // 2],
+                _DIRECT if k % 2 else _INFLOW,
+            )
+            for n in range(_BLOCK):
+                felt = np.uintp(len(s) + (k - 2 * pumps) * _BLOCK + n)
+                s[felt] += s[np.uintp(gain + _BLOCK + n)] * (rate - s[felt])
+                s[np.uintp(into + n)] -= s[np.uintp(gain + n)] * s[felt]
         known = read[t] == read[t]
         reading, trust = (read[t], 1.0) if known else (0.0, 0.0)
-        for n in range(members):
+        for n in range(_BLOCK):
             # Thresholds are rounded with square roots, which keeps the calibration smooth.
-            above = (warmth - p[_FREEZING, n]) / p[_WIDTH, n]
+            above = (warmth - s[_FREEZING + n]) / s[_WIDTH + n]
             rounded = np.sqrt(1 + above * above)
             liquid = rain * days * (1 + above / rounded) / 2
-            snow, sun = stores[0, n] + rain * days - liquid, max(1 - p[_MELT_SEASON, n] * (cosine - 0.4 * sine), 0.05)
-            heat = p[_MELT, n] * sun * (above + rounded) * p[_WIDTH, n] / 2 * days
+            snow, sun = s[_SNOW + n] + rain * days - liquid, max(1 - s[_MELT_SEASON + n] * (cosine - 0.4 * sine), 0.05)
+            heat = s[_MELT + n] * sun * (above + rounded) * s[_WIDTH + n] / 2 * days
             melt = snow * heat / np.sqrt(snow * snow + heat * heat + 1e-9)
-            water, capacity = liquid + melt, p[_SOIL, n]
-            season = max(1 + p[_EVAPORATION_SINE, n] * sine + p[_EVAPORATION_COSINE, n] * cosine, 0.0)
-            wanted, soil = p[_EVAPORATION, n] * demand * days * season, stores[1, n] + water * (1 - p[_BYPASS, n])
+            water, capacity = liquid + melt, s[_SOIL + n]
+            season = max(1 + s[_EVAPORATION_SINE + n] * sine + s[_EVAPORATION_COSINE + n] * cosine, 0.0)
+            wanted, soil = s[_EVAPORATION + n] * demand * days * season, s[_WETNESS + n] + water * (1 - s[_BYPASS + n])
             lost = soil * wanted / np.sqrt(soil * soil + wanted * wanted + capacity * capacity / 8)
             full = ((soil - lost) / capacity) ** 2
             kept = (soil - lost) / np.sqrt(np.sqrt(1 + full * full))
-            recharge = (soil - lost - kept + water * p[_BYPASS, n] - p[_UPTAKE, n] * (wanted - lost)) * (2.5 / days) - 1
-            percolating = stores[2, n] + p[_PERCOLATION, n] * (recharge - stores[2, n])
-            arriving = p[_GAIN, n] * (recharge + p[_DELAYED, n] * (percolating - recharge)) + inflow[n]
+            recharge = (soil - lost - kept + water * s[_BYPASS + n] - s[_UPTAKE + n] * (wanted - lost)) * (
+                2.5 / days
+            ) - 1
+            percolating = s[_PERCOLATING + n] + s[_PERCOLATION + n] * (recharge - s[_PERCOLATING + n])
+            arriving = s[_GAIN + n] * (recharge + s[_DELAYED + n] * (percolating - recharge)) + s[_INFLOW + n]
             # Scaled so that a gain of one moves the level about as much whatever the recession.
-            before = stores[3, n]
-            head = before + np.sqrt(p[_RECESSION, n] * days / 30) * arriving - p[_RECESSION, n] * before
-            excess, drain = head + p[_BASE, n] - p[_DRAIN_LEVEL, n], p[_DRAIN, n] * days / 100
+            before = s[_HEAD + n]
+            head = before + np.sqrt(s[_RECESSION + n] * days / 30) * arriving - s[_RECESSION + n] * before
+            excess, drain = head + s[_BASE + n] - s[_DRAIN_LEVEL + n], s[_DRAIN + n] * days / 100
             head -= (excess + np.sqrt(excess * excess + 0.5)) / 2 * drain / (1 + drain)
-            level = before + p[_TIMING, n] * (head - before)
-            high = level + p[_BASE, n] - p[_KNEE, n]
-            level += (p[_STEEP, n] - 1) * (high + np.sqrt(high * high + 0.5)) / 2 + stores[4, n] + direct[n]
+            level = before + s[_TIMING + n] * (head - before)
+            high = level + s[_BASE + n] - s[_KNEE + n]
+            level += (s[_STEEP + n] - 1) * (high + np.sqrt(high * high + 0.5)) / 2 + s[_SHIFT + n] + s[_DIRECT + n]
             error = trust * (reading - level)
-            levels[t, n], stores[0, n], stores[1, n], stores[2, n] = level, snow - melt, kept, percolating
-            stores[3, n] = head + p[_CORRECTION, n] * (1 - p[_OFFSET, n]) * error
-            stores[4, n] = (stores[4, n] + p[_OFFSET, n] * error) * (1 - p[_FADING, n])
+            s[_LEVEL + n], s[_SNOW + n], s[_WETNESS + n], s[_PERCOLATING + n] = level, snow - melt, kept, percolating
+            s[_HEAD + n] = head + s[_CORRECTION + n] * (1 - s[_OFFSET + n]) * error
+            s[_SHIFT + n] = (s[_SHIFT + n] + s[_OFFSET + n] * error) * (1 - s[_FADING + n])
+        for n in range(_BLOCK):
+            levels[t, n] = s[_LEVEL + n]
     return levels
 
 
@@ -147,48 +155,49 @@ def run(
     forcing: np.ndarray, read: np.ndarray, origins: np.ndarray, futures: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Follow one well's readings up to each origin, and return levels [origins, futures, leads, members] after it."""
-    p = _physical(free, forms, days)
-    stores, done = _started(p, forcing, pumps, days), 0
-    levels, unread = np.empty((*futures.shape[:3], p.shape[1])), np.full(futures.shape[2], np.nan)
-    for o, origin in enumerate(origins):
-        _advance(p, stores, forcing[done : origin + 1], read[done : origin + 1], days)
-        done = origin + 1
-        for k in range(futures.shape[1]):
-            ahead, out = _advance(p, stores.copy(), futures[o, k], unread, days).ravel(), levels[o, k].ravel()
-            for i in range(len(out)):
-                out[i] = ahead[i]
+    levels, unread = np.empty((*futures.shape[:3], len(free))), np.full(futures.shape[2], np.nan)
+    for first in range(0, len(free), _BLOCK):
+        s, done = _started(free, first, forms, pumps, forcing, days), 0
+        for o, origin in enumerate(origins):
+            _advance(s, pumps, forcing[done : origin + 1], read[done : origin + 1], days)
+            done = origin + 1
+            for k in range(futures.shape[1]):
+                ahead = _advance(s.copy(), pumps, futures[o, k], unread, days)
+                for lead in range(len(ahead)):
+                    for n in range(min(_BLOCK, len(free) - first)):
+                        levels[o, k, lead, first + n] = ahead[lead, n]
     return levels
 
 
 @kernel
 def _residuals(scores: np.ndarray, data: Any) -> np.ndarray:
-    """Return weighted errors and then the prior's, [members, residuals], for prior z-scores [parameters, members]."""
+    """Return weighted errors and then the prior's, [members, residuals], for prior z-scores [members, parameters]."""
     mean, sd, forms, pumps, days, forcing, read, at, target, weight = data
-    free, out = np.empty(scores.shape), np.empty((scores.shape[1], len(at) + len(scores)))
-    for i in range(len(scores)):
-        for n in range(scores.shape[1]):
-            free[i, n], out[n, len(at) + i] = mean[i] + sd[i] * scores[i, n], scores[i, n]
-    p = _physical(free, forms, days)
-    levels = _advance(p, _started(p, forcing, pumps, days), forcing, read, days)
-    for i, t in enumerate(at):
-        for n in range(scores.shape[1]):
-            out[n, i] = (levels[t, n] - target[i]) * weight[0]
+    free, out = np.empty(scores.shape), np.empty((len(scores), len(at) + len(mean)))
+    for n in range(len(scores)):
+        for i in range(len(mean)):
+            free[n, i], out[n, len(at) + i] = mean[i] + sd[i] * scores[n, i], scores[n, i]
+    for first in range(0, len(free), _BLOCK):
+        levels = _advance(_started(free, first, forms, pumps, forcing, days), pumps, forcing, read, days)
+        for n in range(min(_BLOCK, len(free) - first)):
+            for i, t in enumerate(at):
+                out[first + n, i] = (levels[t, n] - target[i]) * weight[0]
     return out
 
 
 @kernel
 def _error(scores: np.ndarray, data: Any) -> float:
-    residuals = _residuals(scores.reshape(-1, 1), data)[0]
+    residuals = _residuals(scores.reshape(1, -1), data)[0]
     return np.dot(residuals, residuals)
 
 
 @kernel
 def _linearise(scores: np.ndarray, data: Any, _: int) -> tuple[np.ndarray, np.ndarray]:
     size = len(scores)
-    nudged = np.empty((size, size + 1))
+    nudged = np.empty((size + 1, size))
     for i in range(size):
         for n in range(size + 1):
-            nudged[i, n] = scores[i] + _NUDGE * (i == n)
+            nudged[n, i] = scores[i] + _NUDGE * (i == n)
     out = _residuals(nudged, data)
     for n in range(size):
         for i in range(out.shape[1]):
@@ -206,8 +215,9 @@ def calibrate(data: Any, evidence: float, iterations: int) -> tuple[np.ndarray, 
     sse = _error(scores, data)
     for _ in range(iterations):
         prior = np.dot(scores, scores)
-        weight[0] = min(weight[0] * np.sqrt(evidence / max(sse - prior, 1e-12)), 1e3)
-        before = _error(scores, data)
+        change = min(np.sqrt(evidence / max(sse - prior, 1e-12)), 1e3 / weight[0])
+        weight[0] *= change
+        before = prior + (sse - prior) * change**2
         damping, sse, state = marquardt.advance(_error, _linearise, data, 1, scores, max(damping, 0.3), before)
         if state != marquardt.RUNNING or before - sse < 0.05:
             break

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 KEYS = ("well", "date")
 TOTALS = ("rain", "evaporation", "sunshine")  # summed over a step; all else is averaged
@@ -17,6 +18,7 @@ def _is(name: str, kind: str) -> bool:
     return name == kind or name.startswith(f"{kind}_")
 
 
+@cache
 def role(name: str) -> str:
     """Return rain, evaporation, temperature, pumping, river, climate (other weather) or other."""
     if any(_is(name.lower(), kind) for kind in _CLIMATE):
