@@ -79,6 +79,13 @@ def _model_file(path: str | Path) -> Path:
     return Path(path) / "model.zip" if Path(path).is_dir() else Path(path)
 
 
+def _entry(name: str) -> zipfile.ZipInfo:
+    """Return a compressed entry with no time stamp, so that one model is always the same bytes."""
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry
+
+
 def save_model(path: str | Path, kind: str, state: Mapping[str, Any]) -> None:
     """Write nested plain values, arrays and tables as a zip of one JSON file and NumPy arrays. Nothing is pickled."""
     with replacing(_model_file(path)) as partial, zipfile.ZipFile(partial, "w") as archive:
@@ -89,12 +96,12 @@ def save_model(path: str | Path, kind: str, state: Mapping[str, Any]) -> None:
             if isinstance(value, np.generic):
                 return value.item()
             name = f"{len(archive.namelist())}.npy"
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as file:
+            with archive.open(_entry(name), "w", force_zip64=True) as file:
                 np.save(file, value, allow_pickle=False)
             return {"$array": name}
 
         text = json.dumps({"format": MODEL_FORMAT, "kind": kind, "state": state}, default=encode)
-        archive.writestr(zipfile.ZipInfo("model.json"), text)
+        archive.writestr(_entry("model.json"), text)
 
 
 def load_model(path: str | Path, kind: str) -> dict[str, Any]:
