@@ -33,3 +33,4 @@ ui: install
 bench: install
 	$(PIP) --editable '.[bench]'
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python benchmarks/speed.py $(if $(DATA),--data $(DATA))
+	$(if $(DATA),env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python benchmarks/forecasters.py $(DATA))

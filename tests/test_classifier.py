@@ -159,3 +159,8 @@ def test_a_withheld_real_aquifer_is_not_identified(real_data):
     assert (
         SourceClassifier().fit(known[IONS], known["source"]).identify(withheld)["verdict"] != "identified"
     ).sum() >= 9
+
+
+def test_one_ion_far_outside_the_references_is_never_identified(classifier, samples):
+    stripped = samples.query("source == 'alluvium'").assign(so4=10.0)
+    assert "identified" not in set(classifier.identify(stripped)["verdict"])

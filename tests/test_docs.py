@@ -25,7 +25,9 @@ def test_python_examples_run_in_a_new_workspace(page, tmp_path, monkeypatch):
 
 
 def test_every_config_is_valid(tmp_path):
-    texts = [text for page in PAGES for text in blocks(page, "yaml")] + [path.read_text() for path in ROOT.glob("configs/**/*.yaml")]
+    texts = [text for page in PAGES for text in blocks(page, "yaml")] + [
+        path.read_text() for path in ROOT.glob("configs/**/*.yaml")
+    ]
     for text in texts:
         (tmp_path / "config.yaml").write_text(text)
         assert Config.read(tmp_path / "config.yaml").name == yaml.safe_load(text)["name"]

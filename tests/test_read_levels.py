@@ -268,3 +268,51 @@ def test_tables_in_random_conventions_read_back_equal(
     path = tmp_path_factory.mktemp("random") / "table.txt"
     path.write_bytes(("Groundwater report, 2020\n" * titles + text).replace("\n", end).encode(encoding))
     pd.testing.assert_frame_equal(read_levels(path), table, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Date,BH1 depth (m),BH2 DTW (ft)\n2020-01-01,5,10", {"BH1": -5, "BH2": -3.048}),
+        ("日期,1号井埋深(m),2号井水位(m)\n2020-01-01,5,6", {"1号井": -5, "2号井": 6}),
+        ("Date,BH1,BH2,Average\n,ft,m bgl,\n2020-01-01,10,6,8", {"BH1": 3.048, "BH2": -6}),
+        ("Date,Depth to water (m),\n,BH1,BH2\n2020-01-01,5.5,6.5", {"BH1": -5.5, "BH2": -6.5}),
+        (",1号井,,2号井,\n日期,埋深(m),水位(m),埋深(m),水位(m)\n2020-01-01,5,95,6,94", {"1号井": 95, "2号井": 94}),
+        ("Depth to water in feet\nDate,A,B\n2020-01-01,10,0", {"A": -3.048, "B": 0}),
+        ("Date,Water Level (ft bls)\n2020-01-01,10", {"well": -3.048}),
+        ("日期,水位（埋深，cm）\n2020-01-01,500", {"well": -5}),
+        ("日期,水位(埋深)\n2020-01-01,5", {"well": -5}),
+        ("单位:cm\n日期,埋深\n2020-01-01,500", {"well": -5}),
+        ("Well depth: 30 ft\nDate,Level\n2020-01-01,5", {"well": 5}),
+        ("Date,Depth,TOC elevation (m)\n2020-01-01,5,100", {"well": 95}),
+    ],
+)
+def test_depths_and_units_are_found_wherever_they_are_stated(write, text, expected):
+    assert read_levels(write(text)).set_index("well")["level"].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Depth to water below ground\nDate,Level\n2020-01-01,5", "title speaks of depths"),
+        ("Date,Depth (ft),Ground level\n2020-01-01,5,100", "Ground level has no unit"),
+        ("Date,Heathrow (mm),Kew (mm)\n2020-01-01,5,6", "`values`"),
+        ("Year,Oct,Nov,Dec,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep\n2020" + ",1" * 12, "Water year"),
+    ],
+)
+def test_a_doubtful_meaning_is_asked_for(write, text, message):
+    with pytest.raises(DataError, match=message):
+        read_levels(write(text))
+
+
+def test_water_years_and_months_written_as_decimals(write):
+    table = read_levels(write("Water year,Oct,Nov,Dec,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep\n2020" + ",1" * 12))
+    assert table["date"].tolist() == list(pd.date_range("2019-10", periods=12, freq="MS"))
+    assert read_levels(write("年月,水位\n2019.09,5\n2019.1,6\n2019.11,7"))["date"].dt.month.tolist() == [9, 10, 11]
+
+
+def test_unrecognised_columns_beside_known_levels_are_drivers(write):
+    table = read_levels(
+        [write(CLEAN), write("Date,RR,lake_level\n2001-01-01,1.5,2.5\n2001-02-01,2.5,3.5", "weather.csv")]
+    )
+    assert list(table) == ["well", "date", "level", "lake_level", "rain", "rr"]

@@ -252,7 +252,7 @@ def unusable(panel: Panel) -> dict[str, str]:
         read = np.flatnonzero(~np.isnan(level))
         if len(read) < LEAST_READINGS:
             reasons[well] = (
-                f"its record is too short, with levels in {len(read)} {step}s where {LEAST_READINGS} are needed"
+                f"its record is too short, with levels in {len(read)} {step}{'s' * (len(read) != 1)} where {LEAST_READINGS} are needed"
             )
         elif np.ptp(read) + 1 < int(panel.calendar.year):
             reasons[well] = f"its record is too short, spanning {np.ptp(read) + 1} {step}s where a year is needed"

@@ -190,7 +190,7 @@ def issue(model: "Forecaster", history: pd.DataFrame, future: pd.DataFrame | Non
     year = round(panel.calendar.year)
     notes = [
         " ".join(
-            _staleness(panel, row)
+            staleness(panel, row)
             + _assumed(panel, record, row, known[row], numbers)
             + _gaps(panel, record, row, year)
             + _unlearned(panel, record, row, known[row])
@@ -230,7 +230,7 @@ def simulate(model: "Forecaster", drivers: pd.DataFrame) -> pd.DataFrame:
     return Outlook(panel, Paths(model, model.simulations_, record, *record.whole()), notes).table().drop(columns="lead")
 
 
-def _staleness(panel: Panel, row: int) -> list[str]:
+def staleness(panel: Panel, row: int) -> list[str]:
     read = panel.numbers[~np.isnan(panel.level[row])]
     if not len(read):
         return ["Stale: the history has no level."]

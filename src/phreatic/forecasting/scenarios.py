@@ -101,7 +101,8 @@ def compare(outlook: Outlook, scenario: Scenario, drivers: pd.DataFrame | None =
     changed = replace(base, futures=np.where(moved, record.scaling.scores(wanted), base.futures))
     difference, error = _difference(aquifer, base, changed)
     half = NormalDist().inv_cdf((1 + base.model.coverage) / 2) * error
-    lower, upper, which = difference - half, difference + half, moved.sum((1, 2, 3)) > 0
+    lower, upper = difference - half, difference + half
+    which: np.ndarray = moved.sum((1, 2, 3)) > 0
     if np.isin(np.flatnonzero(which.any(0)), record.having("pumping")).all():  # Then the sign is not in doubt.
         lower = np.where((wanted <= before).all((1, 2, 3, 4))[:, None], lower.clip(0), lower)
         upper = np.where((wanted >= before).all((1, 2, 3, 4))[:, None], upper.clip(max=0), upper)
@@ -164,6 +165,15 @@ def inseparable(record: Record, row: int) -> list[tuple[int, int]]:
     return [(pumps[a], pumps[b]) for a, b in np.argwhere(np.triu(together, 1))]
 
 
+def seen_means(record: Record, row: int, length: int) -> np.ndarray:
+    """Return the drivers' running means [spells, drivers] over the years in which this well was read."""
+    read = np.flatnonzero(~np.isnan(record.level[row]))
+    span = slice(read[0], read[-1] + 1) if len(read) else slice(None)
+    past = physical(record.take(slice(row, row + 1)), record.drivers[[row], span])[0]
+    sums, length = np.cumsum(np.pad(past, [(1, 0), (0, 0)]), axis=0), min(length, len(past))
+    return (sums[length:] - sums[:-length]) / length
+
+
 def _cautions(record: Record, row: int, changed: np.ndarray, wanted: np.ndarray) -> str:
     """Flag inseparable pumps, and drivers [futures, leads, drivers] whose mean has no like over as long in the record."""
     said = [
@@ -171,12 +181,7 @@ def _cautions(record: Record, row: int, changed: np.ndarray, wanted: np.ndarray)
         for a, b in inseparable(record, row)
         if changed[a] or changed[b]
     ]
-    past, length = (
-        physical(record.take(slice(row, row + 1)), record.drivers[[row], spin_up(record.calendar) :])[0],
-        wanted.shape[1],
-    )
-    sums, length = np.cumsum(np.pad(past, [(1, 0), (0, 0)]), axis=0), min(length, len(past))
-    means, mean = (sums[length:] - sums[:-length]) / length, wanted.mean((0, 1))
+    means, mean = seen_means(record, row, wanted.shape[1]), wanted.mean((0, 1))
     margin = 0.01 * np.abs(means).mean(0)
     if (outside := changed & ((mean < means.min(0) - margin) | (mean > means.max(0) + margin))).any():
         said.append(

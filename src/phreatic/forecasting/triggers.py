@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from phreatic.forecasting import scenarios
-from phreatic.forecasting.outlook import Outlook, Paths, in_chunks
+from phreatic.forecasting.outlook import Outlook, Paths, in_chunks, staleness
 from phreatic.forecasting.record import spin_up
 from phreatic.tables.errors import DataError, listed
 
@@ -81,12 +81,17 @@ def pumping_limit(outlook: Outlook, lower: Limits, accepted: float, pump: str) -
     for _ in range(7):
         width = width / 2
         rate = np.where(safe(rate + width), rate + width, rate)
+    seen = [scenarios.seen_means(record, row, len(outlook.numbers))[:, pumps].sum(1) for row in range(len(rows))]
+    stale = [" ".join(staleness(outlook.panel, row)) for row in rows.tolist()]
     cases = {
         "Not even stopping keeps the risk this low.": ~passed.any(0),
         "At least this: the search ends at one and a half times the highest rate on record.": passed[-1],
-        "Outside past experience.": (rate > highest) | (rate < past.sum(2).min(1)),
+        "Outside past experience.": [
+            not means.min() <= one <= means.max() for one, means in zip(rate, seen, strict=True)
+        ],
     }
     refused = probe["refused"].to_numpy()
+    notes = np.where(refused, probe["note"], np.select([np.array(case) for case in cases.values()], list(cases), ""))
     return pd.DataFrame(
         {
             "well": probe["well"].to_numpy(),
@@ -94,6 +99,6 @@ def pumping_limit(outlook: Outlook, lower: Limits, accepted: float, pump: str) -
             "risk": accepted,
             "recent_rate": recent.sum(1),
             "rate": np.where(refused | ~passed.any(0), np.nan, rate),
-            "note": np.where(refused, probe["note"], np.select(list(cases.values()), list(cases), "")),
+            "note": [f"{note} {age}".strip() for note, age in zip(notes, stale, strict=True)],
         }
     )

@@ -10,9 +10,8 @@ from phreatic.identification.recipes import Recipe
 
 
 def decode(bits: np.ndarray) -> np.ndarray:
-    """Read the last axis as a binary fraction from 0 to 1."""
-    values = 2.0 ** np.arange(bits.shape[-1])[::-1]
-    return bits @ values / values.sum()
+    """Read the last axis, of up to eight bits, as a binary fraction from 0 to 1."""
+    return np.packbits(bits, axis=-1)[..., 0] / (256 - 2 ** (8 - bits.shape[-1]))
 
 
 class Evolution(Population):

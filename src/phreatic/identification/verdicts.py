@@ -30,7 +30,7 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
     top, to_sources = chances[rows, best], fit["to_sources"]
     scarce = np.bincount(model.references_["y"])[best] < LEAST_SAMPLES
     unsure = top < np.where(model.inseparable_[best, second], SURE_AMONG_TWINS, SURE)
-    atypical, unlike = to_sources[rows, best] > 1, to_sources.min(1) > 1
+    atypical, unlike = (to_sources[rows, best] > 1) | _one_ion_out(model, logs(known), best), to_sources.min(1) > 1
     mixed = (fit["to_blends"] <= 1) & (fit["mixture"] > np.where(unlike, 0.3, 0.6))
     verdict = np.select(
         [~whole, mixed, unlike, unsure | scarce | atypical],
@@ -78,6 +78,13 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
         "reasons": reasons,
     }
     return pd.DataFrame(columns, index=table.index)
+
+
+def _one_ion_out(model: "SourceClassifier", points: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """Mark samples with an ion well beyond all of their likeliest source's references, which the others could mask."""
+    groups = pd.DataFrame(logs(ions.milliequivalents(model.references_))).groupby(model.references_["y"])
+    beyond = np.maximum(groups.min().to_numpy()[best] - points, points - groups.max().to_numpy()[best])
+    return (beyond > 1.75 * model.waters_.spreads[best]).any(1)
 
 
 def _departures(differences: np.ndarray, which: np.ndarray) -> str:

@@ -82,6 +82,17 @@ def tables_for(
             )
             for a, b in pairs
         ]
+    covered = backtest.pooled(tested["skill"].query("model == 'phreatic' and drivers == 'unknown'"), ["well"])
+    flags += [
+        Note(
+            "",
+            well,
+            "flagged",
+            f"In the backtest the band held only {share:.0%} of the readings. The well may have changed.",
+        )
+        for well, share in zip(covered["well"], covered["coverage"], strict=True)
+        if share < model.coverage - 0.3
+    ]
     if "live" in tested:
         drifting = tested["live"].query("drift")["well"]
         flags += [

@@ -84,7 +84,7 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[tuple[str, pd.DataFrame]
             sheet.name for sheet in book.sheets_metadata if sheet.visible == python_calamine.SheetVisibleEnum.Visible
         ]
         for name in [wanted] if wanted else visible:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
             _within_limits(sheet.total_height, sheet.total_width)
             grid = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
             for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:

@@ -75,7 +75,10 @@ def parsed(cells: pd.Series, dayfirst: bool | None = None, spelling: str | None 
     if rest.empty:
         return dates
     days = rest.str.replace(_CLOCK, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
-    if cells.dtype == object:  # As a number, 2001.10 has become 2001.1, which would read as January.
+    # As a number, 2001.10 has become 2001.1. Only a month such as 2001.09 shows that this is not January.
+    if days.str.fullmatch(r"\d{4}\.0[1-9]").any():
+        days = days.str.replace(r"^(\d{4}\.1)$", r"\g<1>0", regex=True)
+    elif cells.dtype == object:
         days = days.mask(days.str.fullmatch(r"\d{4}\.\d+") & cells[rest.index].map(type).eq(float), "?")
     distinct = days.drop_duplicates()
     found = _days(distinct, dayfirst).to_numpy()[pd.Index(distinct).get_indexer(days)]

@@ -19,7 +19,7 @@ _DATES = _names(
 #: Whole headers.
 LEVEL_KEYS = _DATES | _names(
     time="time uhrzeit zeit 时间",
-    year="year yr jahr jaar 年 年份",
+    year="year water_year hydrological_year 水文年 yr jahr jaar 年 年份",
     month="month monat maand 月 月份",
     day="day tag dag 日",
     well="well wells well_id wellid well_name well_no well_number well_code site site_id site_no site_name station "
@@ -28,7 +28,8 @@ LEVEL_KEYS = _DATES | _names(
     x="x easting lon long longitude 经度",
     y="y northing lat latitude 纬度",
     reference="reference reference_level reference_elevation ground_level ground_elevation surface_elevation "
-    "地面高程 地面标高 井口高程 孔口标高",
+    "toc toc_elevation top_of_casing top_of_casing_elevation casing_elevation measuring_point measuring_point_elevation "
+    "land_surface_elevation 地面高程 地面标高 井口高程 井口标高 孔口高程 孔口标高",
 )
 #: Headers that may go on, as in `rainfall_bastia` or `Depth to groundwater P24`.
 LEVEL_VALUES = _names(
@@ -88,6 +89,7 @@ class Header(NamedTuple):
     known: bool
     rest: str = ""  # what follows a recognised start
     unit: str = ""
+    well: str = ""  # from a merged header
 
 
 def folded(text: str) -> str:
@@ -97,6 +99,48 @@ def folded(text: str) -> str:
 
 def words(text: str) -> str:
     return re.sub(r"[\W_]+", "_", folded(text)).strip("_")
+
+
+_DEPTH = r"depth|dtw|埋深|flurabstand|abstich|below|(?<![a-z])(?:m|cm|ft)?(?:bg[ls]|bls|btoc)(?![a-z])|u\. ?gok"
+_LENGTH = r"(?<![a-z0-9])(mm|cm|m|ft|feet|met(?:er|re)s|inches|厘米|毫米|米)(?:bg[ls]|bls|btoc|asl|aod)?(?![a-z0-9/])"
+
+
+def quantity_in(text: str, title: bool = False) -> str:
+    """Return depth, rain or level if free text says so. A title may give a well's own depth, so it must say more."""
+    patterns = {
+        "depth": r"depths? to (?:ground ?)?water|water depth|below (?:ground|land|surface)|埋深|flurabstand"
+        if title
+        else _DEPTH,
+        "level": r"(?<![a-z])(?:levels?|heads?)(?![a-z])|水位|wasserstand",
+        "rain": r"(?<![a-z])rain(?:fall)?(?![a-z])|precipitation|降[雨水]|niederschlag",
+    }
+    return next((name for name, pattern in patterns.items() if re.search(pattern, folded(text))), "")
+
+
+def unit_in(text: str, title: bool = False) -> str:
+    """Return a unit of length from a header's end or brackets, or from a title that states one."""
+    lead = (
+        r"(?:单位|units?|einheit)\W*|\bin |(?:depths?|levels?|rain\w*|water|埋深|水位|量|表) ?[(\[]"
+        if title
+        else r"[(\[][^()]*?|(?:depth|level|dtw).*[_ ]"
+    )
+    found = re.search(f"(?:{lead}){_LENGTH}", folded(text))
+    return found[1] if found else ""
+
+
+def well_in(text: str) -> str:
+    """Return a well's name from a header such as 'BH1 depth (m)'."""
+    name = re.sub(
+        r"\s*[(\[（]([^()]*)[)\]）]$", lambda end: "" if unit_in(end[0]) or quantity_in(end[0]) else end[0], text
+    )
+    return (
+        re.sub(
+            r"(?i)(?:[ _-]+(?:(?:water[ _])?(?:depth|level)|dtw|head)(?:[ _](?:m|cm|ft))?|水位埋深|埋深|水位)$",
+            "",
+            name,
+        )
+        or text
+    )
 
 
 def _readings(text: str) -> list[tuple[str, str]]:

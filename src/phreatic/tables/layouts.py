@@ -12,7 +12,7 @@ from phreatic.tables.errors import DataError, listed
 from phreatic.tables.headers import Header
 from phreatic.tables.options import Column, File
 from phreatic.tables.panel import checked
-from phreatic.tables.sheet import Note, Sheet, about
+from phreatic.tables.sheet import SUMMARY, Note, Sheet, about
 
 SHARED = ""  # the well of rows that name none
 _recognise = partial(headers.recognised, keys=headers.LEVEL_KEYS, values=headers.LEVEL_VALUES)
@@ -31,6 +31,7 @@ class Part:
     #: A row a well: x, y, and for levels given as depths, the reference that they hang from (NaN if it is not known).
     places: pd.DataFrame = field(default_factory=pd.DataFrame)
     depths: dict[str, float] = field(default_factory=dict)
+    guessed: bool = False  # whether unrecognised columns were taken for wells
     notes: list[Note] = field(default_factory=list)
 
 
@@ -60,10 +61,13 @@ class _Reader:
                 f"No date column was recognised among {sheet.names()}. Map one under `columns`, such as {{Peildatum: date}}, "
                 "or name the columns under `header` if the table has no header line."
             )
-        places = {name: sheet.numbers(k) for name in ("x", "y", "reference") if (k := sheet.find(name)) is not None}
+        places = {name: self._fact(name, k) for name in ("x", "y", "reference") if (k := sheet.find(name)) is not None}
         self.part.places = (
             pd.DataFrame(places, self.keys.index).groupby(self.keys["well"]).last() if places else pd.DataFrame()
         )
+
+    def _fact(self, name: str, k: int) -> pd.Series:
+        return quantities.converted(name, self.sheet.headers[k].unit, self.keys.assign(value=self.sheet.numbers(k)))[0]
 
     def _when(self) -> pd.Series | None:
         """Return each row's date, from one column or from several."""
@@ -108,28 +112,24 @@ class _Reader:
             )
         return wells
 
-    def _cells(self) -> tuple[Header, Column]:
-        """Return what the cells hold where the headers do not say."""
-        column = self.sheet.options.values or Column()
-        if not column.name:  # A title such as 'Rainfall (mm)' may say.
-            titled = _recognise(self.sheet.titles)
-            unit = next(
-                (
-                    text
-                    for text in re.findall(r"[(\[](.*?)[)\]]", headers.folded(self.sheet.titles))
-                    if units.is_unit(text)
-                ),
-                "",
+    def _cells(self, own: Header | None = None) -> tuple[Header, Column]:
+        """Return what cells under wells or months hold: as declared, or as their header or the title says."""
+        column, titles = self.sheet.options.values or Column(), self.sheet.titles
+        text = f"{own.text} ({own.unit})" if own else ""
+        name = column.name or headers.quantity_in(text) or headers.quantity_in(titles, title=True)
+        unit = (
+            column.unit
+            or (own.unit if own and units.is_unit(own.unit) else "")
+            or headers.unit_in(text)
+            or headers.unit_in(titles, title=True)
+        )
+        if not name and unit and units.spelled(unit) not in ("m", "cm", "ft"):
+            raise DataError(
+                f"Its columns are in {unit}, which is no usual unit for levels. Say what they hold with `values`, or map them under `columns`."
             )
-            name = (
-                "depth"
-                if re.search("depth|埋深", self.sheet.titles.lower())
-                else titled.name
-                if titled.name in headers.LEVEL_VALUES
-                else "level"
-            )
-            return Header("The cells", name, True, "", column.unit or unit), column
-        return _recognise(column.name)._replace(text="The cells", known=True, unit=column.unit or ""), column
+        return _recognise(name or "level")._replace(
+            text=own.text if own else "The cells", known=True, unit=unit
+        ), column
 
     def _months_across(self, months: dict[int, int]) -> None:
         sheet, year = self.sheet, self.sheet.find("year") or 0
@@ -140,9 +140,17 @@ class _Reader:
             raise DataError(
                 f"Line {wrong.idxmax()} has '{sheet.text(year)[wrong.idxmax()]}' for its year. Write four digits."
             )
+        order = list(months.values())
+        wraps = order[0] > 1 and all((b - a) % 12 == 1 for a, b in zip(order, order[1:], strict=False))
+        if wraps and not re.search("water|hydro|水文", sheet.headers[year].text.lower()):
+            raise DataError(
+                "Its months run over New Year. Head the first column 'Water year' if it gives the year in which each row ends."
+            )
         self.keys = pd.DataFrame({"well": self._wells()}, sheet.rows.index)
         parts = [
-            self.keys.assign(date=dates.from_parts(years, month, 1), value=sheet.numbers(k))
+            self.keys.assign(
+                date=dates.from_parts(years - (wraps and month >= order[0]), month, 1), value=sheet.numbers(k)
+            )
             for k, month in months.items()
         ]
         self._add_stacked(parts, *self._cells())
@@ -165,30 +173,22 @@ class _Reader:
             wells_across and nameless and not levels and len(others) > 1 and not sheet.options.columns
         )
         if across:
-            wells = {
-                k: values
-                for k, values in others.items()
-                if roles.drivers([sheet.headers[k].name])
-                or not sheet.headers[k].name.startswith(("flag", "qc", "quality", "index", "unnamed"))
-            }
-            header, column = self._cells()
-            for k, values in wells.items():
-                own = sheet.headers[k]
-                unit, well = (
-                    (own.unit, re.sub(r"\s*[(\[（].*", "", own.text))
-                    if units.is_unit(own.unit) and re.search(r"[)\]）]$", own.text)
-                    else (header.unit, own.text)
-                )
-                self._add_stacked(
-                    [self.keys.assign(well=well, value=values)], header._replace(text=own.text, unit=unit), column
-                )
-            drivers = [k for k in drivers if k not in wells]
+            wells = [
+                k
+                for k in others
+                if not re.fullmatch(rf"{SUMMARY}|(flag|qc|quality|index|unnamed).*|序号|no", sheet.headers[k].name)
+            ]
+            for k in wells:
+                well = headers.well_in(sheet.headers[k].text)
+                self._add_stacked([self.keys.assign(well=well, value=others[k])], *self._cells(sheet.headers[k]))
+            self._leave([k for k in others if k not in wells], "it is not a well")
+            drivers, self.part.guessed = [k for k in drivers if k not in others], not sheet.options.values
         table = self.keys.copy()
         for k in levels:
             header, column = sheet.headers[k], sheet.declared(k) or Column()
             if len(levels) > 1 or column.well:
                 spelled = re.search(header.rest.replace("_", r"[\W_]+"), header.text, re.IGNORECASE)
-                well = column.well or (spelled[0] if header.rest and spelled else header.text)
+                well = column.well or header.well or (spelled[0] if header.rest and spelled else header.text)
                 self._add_stacked([self.keys.assign(well=well, value=sheet.numbers(k))], header, column)
             else:
                 table["level"] = self._measure(self.keys.assign(value=sheet.numbers(k)), header, column)[1]
@@ -281,14 +281,8 @@ class _Reader:
     def _measure(self, table: pd.DataFrame, header: Header, column: Column) -> tuple[str, pd.Series]:
         """Return a column's final name and its values in our units."""
         name = header.name if header.name in ("level", "depth") else f"{header.name}_{header.rest}".rstrip("_")
-        if (
-            name == "level"
-            and units.BELOW_GROUND.search(headers.folded(f"{header.unit} {header.rest}"))
-            and not column.name
-        ):
-            name = "depth"
-        if name in ("level", "depth") and not header.unit and header.rest.split("_")[-1] in units.LENGTHS:
-            header = header._replace(unit=header.rest.split("_")[-1])
+        if name in ("level", "depth"):
+            name, header = self._sense(header, column)
         with about(f"Column {header.text}"):
             values, unit = quantities.converted(name, header.unit, table.assign(value=table["value"] * column.factor))
             if (
@@ -304,7 +298,7 @@ class _Reader:
                 )
                 raise DataError(f"every value is negative. Under `columns`, map it to {remedy}")
             if name == "depth":
-                values = self._reference(table, column) - values
+                values = self._reference(table, column, header.unit) - values
         given = (
             f", from {header.unit.strip('()[] ')}"
             if header.unit and units.spelled(header.unit) != units.spelled(unit)
@@ -313,7 +307,25 @@ class _Reader:
         self.sheet.note("read", f"{header.text} as {name}{f' ({unit}{given})' if unit else ''}.")
         return "level" if name == "depth" else name, values
 
-    def _reference(self, table: pd.DataFrame, column: Column) -> pd.Series:
+    def _sense(self, header: Header, column: Column) -> tuple[str, Header]:
+        """Return whether a column is a level or a depth, and its header with any unit that is only implied."""
+        said, titles = f"{header.text} ({header.unit})", self.sheet.titles
+        if not (column.unit or units.is_unit(header.unit)):
+            stated = headers.unit_in(header.text) or ("" if headers.quantity_in(f"({header.unit})") else header.unit)
+            header = header._replace(unit=stated or headers.unit_in(titles, title=True))
+        if column.name or header.name == "depth" or headers.quantity_in(said) == "depth":
+            return header.name if column.name else "depth", header
+        if headers.quantity_in(titles, title=True) == "depth" and headers.words(header.text) in (
+            "level",
+            "water_level",
+            "水位",
+        ):
+            raise DataError(
+                f"The title speaks of depths, but the column is {header.text}. Map it to `depth` or `level` under `columns`."
+            )
+        return "level", header
+
+    def _reference(self, table: pd.DataFrame, column: Column, unit: str) -> pd.Series:
         """Return the elevation that each depth hangs from, or zero where none is given."""
         wells, k = table["well"], self.sheet.find("reference")
         if isinstance(column.reference, dict):
@@ -321,9 +333,11 @@ class _Reader:
             if reference.isna().any():
                 raise DataError(f"`reference` gives nothing for {listed(wells[reference.isna()].unique())}")
         elif column.reference is None and k is not None and table.index.equals(self.keys.index):
-            given = quantities.converted(
-                "reference", self.sheet.headers[k].unit, table.assign(value=self.sheet.numbers(k))
-            )[0]
+            if units.spelled(unit or "m") != "m" and not self.sheet.headers[k].unit:
+                raise DataError(
+                    f"it is in {unit}, but {self.sheet.headers[k].text} has no unit. Declare that one's `unit` under `columns`"
+                )
+            given = self._fact("reference", k)
             reference = given.groupby(wells).ffill().groupby(wells).bfill()
         else:
             reference = pd.Series(column.reference, table.index, float)

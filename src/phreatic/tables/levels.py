@@ -52,9 +52,19 @@ def read_levels(files: Any, **options: Any) -> pd.DataFrame:
 
 def inspect(files: Any, folder: Path, options: dict[str, Any] | None = None) -> Reading:
     """Read and join the files."""
-    entries, parts = expanded(files, folder, options or {}), []
-    for path, entry in entries:
-        parts.append(layouts.read(path, entry))
+    entries = expanded(files, folder, options or {})
+    parts = [layouts.read(path, entry) for path, entry in entries]
+    if any("level" in table for part in parts if not part.guessed for table in part.tables):
+        # With the levels known to be elsewhere, unrecognised columns are drivers rather than wells.
+        parts = [
+            layouts.read(*entry, wells_across=False) if part.guessed else part
+            for part, entry in zip(parts, entries, strict=True)
+        ]
+    guessed = [(part.file, {table["well"].iloc[0] for table in part.tables}) for part in parts if part.guessed]
+    if strangers := [file for file, wells in guessed if not wells & guessed[0][1]]:
+        raise DataError(
+            f"{guessed[0][0]} and {strangers[0]} could each have a column a well. Set `values: level` for those that do."
+        )
     names = listed(path for path, _ in entries)
     tables = [table for part in parts for table in part.tables]
     if not any("level" in table and table["level"].notna().any() for table in tables):

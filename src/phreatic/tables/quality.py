@@ -46,7 +46,7 @@ def _jumps(days: np.ndarray, level: np.ndarray) -> list[str]:
     changes, gaps = np.diff(level), np.diff(days).astype(int)
     # Leaving out the largest changes keeps the faults from hiding themselves.
     ordinary = np.sort(np.abs(changes))[: -max(3, len(changes) // 20)].max()
-    large = max(3 * ordinary, 0.5 * np.subtract(*np.quantile(level, [0.75, 0.25])), 0.1)
+    large = max(3 * ordinary, 0.8 * np.subtract(*np.quantile(level, [0.75, 0.25])), 0.1)
     jumps = np.abs(changes) > large
     spikes = np.flatnonzero(
         jumps[:-1]
@@ -57,7 +57,11 @@ def _jumps(days: np.ndarray, level: np.ndarray) -> list[str]:
     steps, reach = [], max(3, int(45 / np.median(gaps)))
     for n in np.flatnonzero(jumps & (gaps <= 3 * np.median(gaps))):
         before, after = level[max(n + 1 - reach, 0) : n + 1], level[n + 1 : n + 1 + reach]
-        if 0.7 < (np.median(after) - np.median(before)) / changes[n] < 1.4:  # A flood comes as fast, but recedes.
+        # A flood comes as fast, but builds over days and then recedes.
+        sudden = np.abs(changes[max(n - 2, 0) : n + 3]).sum() < 1.5 * abs(changes[n]) + 2 * ordinary * (
+            np.median(gaps) > 7
+        )
+        if sudden and 0.8 < (np.median(after) - np.median(before)) / changes[n] < 1.3:
             steps.append(f"{days[n + 1]} ({changes[n]:+.2f} m)")
     said = {"Spike": [f"{days[n + 1]} ({changes[n]:+.2f} m)" for n in spikes], "Datum step": steps}
     return [f"{kind} on {listed(cases)}." for kind, cases in said.items() if cases]

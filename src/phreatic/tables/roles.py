@@ -9,8 +9,8 @@ TOTALS = ("rain", "evaporation", "sunshine")  # summed over a step; all else is 
 _PHYSICAL = ("rain", "evaporation", "temperature", "pumping", "river")
 _CLIMATE = ("pressure", "humidity", "sunshine", "wind", "radiation", "temperature_min", "temperature_max")
 _NOT_A_DRIVER = re.compile(
-    r"(^|_)(id|no|nr|number|index|code|cd|flag|flags|qc|quality|status|unnamed|level|x|y|lat|lon|latitude|longitude)(_|$)"
-    r"|^(year|month|day)$"
+    r"(^|_)(id|no|nr|number|index|code|cd|flag|flags|qc|quality|status|unnamed|x|y|lat|lon|latitude|longitude)(_|$)"
+    r"|^(year|month|day)$|^level(_|$)|^(test|true|observed|raw|future)_level$"
 )
 
 

@@ -120,7 +120,7 @@ def _table(sheet: Sheet) -> pd.DataFrame:
             )
         elif header.name in _MEASURED:
             amounts[header.name] = _concentration(sheet, k, measured[0])
-            below += measured[1]
+            below += measured[1] if header.name not in ions.MINOR else ""
         else:
             table[header.name] = measured[0]
     table = table.assign(**_milligrams(sheet, amounts))
@@ -157,13 +157,15 @@ def _measured(sheet: Sheet, k: int) -> tuple[pd.Series, pd.Series] | None:
     text = numbers.tidied(cells)
     undetected = text.str.replace("< ", "<").isin(_UNDETECTED)
     limited = (
-        text.str.fullmatch(r"[<≤]=? ?[\d.,]+|[\d.,]+ ?l") & ~undetected
+        text.str.fullmatch(r"[<≤]=? ?[\d.,]+|[\d.,]+ ?\(?l\)?") & ~undetected
     )  # '0.05L' is the Chinese standard's '<0.05'.
     if (undetected | limited).any():
-        cells = cells.astype(object).mask(limited, text.str.strip("<≤= l")).mask(undetected, "0")
+        cells = cells.astype(object).mask(limited, text.str.strip("<≤= l()")).mask(undetected, "0")
     if (values := sheet.numbers(k, cells, optional=not header.known)) is None:
         return None
-    rules = pd.Series("", cells.index).mask(limited, f"{header.name} " + text + " is taken as half that limit; ")
+    rules = pd.Series("", cells.index).mask(
+        limited, f"{header.name} " + sheet.text(k) + " is taken as half that limit; "
+    )
     rules = rules.mask(undetected, f"{header.name} " + sheet.text(k) + " is taken as zero; ")
     if (marked := limited | undetected).any():
         sheet.note(

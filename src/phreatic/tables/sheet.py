@@ -1,7 +1,6 @@
 """The table in a file: found below its titles, with recognised headers, and able to say where a cell is wrong."""
 
 import glob
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,11 +12,13 @@ import pandas as pd
 
 from phreatic.tables import cells, dates, numbers, units
 from phreatic.tables.errors import DataError, listed
+from phreatic.tables.header_rows import located
 from phreatic.tables.headers import Header, folded
 from phreatic.tables.options import Column, File
 from phreatic.tables.settings import validated
 
-_SUMMARY = r"(?:grand )?(?:totals?|sum|summe|mean|average|mittel(?:wert)?|min(?:imum)?|max(?:imum)?|合计|总计|平均值?|最[大小]值)\W*"
+_COUNTERS = ("序号", "编号", "no", "no.", "id")  # names for a sample only if nothing better is there
+SUMMARY = r"(?:grand )?(?:totals?|sum|summe|mean|average|mittel(?:wert)?|min(?:imum)?|max(?:imum)?|合计|总计|平均值?|最[大小]值)\W*"
 
 
 class Note(NamedTuple):
@@ -76,7 +77,7 @@ class Sheet:
                 )
             return header._replace(unit=column.unit) if column and column.unit else header
 
-        found = {name: _located(grid, options, meaning) for name, grid in cells.grids(path, options)}
+        found = {name: located(grid, options, meaning) for name, grid in cells.grids(path, options)}
         scores = {name: sum(header.known for header in parts[0]) for name, parts in found.items() if len(parts[1])}
         if not scores:
             raise DataError("It has no rows of data.")
@@ -107,7 +108,7 @@ class Sheet:
             self.rows = self.rows[numbers.as_text(self.rows[column]) == value]
         first = numbers.tidied(self.rows[0])
         self.drop(first.str.match(r"#(?:[#\s]|$|\d{4}\D)"), "comments")
-        self.drop(first.str.fullmatch(_SUMMARY), "totals and means")
+        self.drop(first.str.fullmatch(SUMMARY), "totals and means")
         last = max(k for k, header in enumerate(self.headers) if header.text)
         again = numbers.as_text(self.rows[last]) == self.headers[last].text
         self.drop(again & (first == self.headers[0].text.lower()), "repeated headers")
@@ -147,7 +148,15 @@ class Sheet:
     def find(self, name: str) -> int | None:
         """Return the first column with this meaning; a declared one comes before any that was recognised."""
         having = [k for k, header in enumerate(self.headers) if header.known and header.name == name]
-        return min(having, key=lambda k: (not self.declared(k), folded(self.headers[k].text) != name), default=None)
+        return min(
+            having,
+            key=lambda k: (
+                not self.declared(k),
+                folded(self.headers[k].text) in _COUNTERS,
+                folded(self.headers[k].text) != name,
+            ),
+            default=None,
+        )
 
     def text(self, k: int) -> pd.Series:
         return numbers.as_text(self.rows[k])
@@ -197,74 +206,3 @@ class Sheet:
                 f"{name}: {listed(f'{code:g}' for code in values[coded].unique())} is taken as missing, in line {listed(values.index[coded])}.",
             )
         return values.mask(coded)
-
-
-def _located(
-    grid: pd.DataFrame, options: File, meaning: Callable[[str], Header]
-) -> tuple[list[Header], pd.DataFrame, str, str]:
-    """Return the headers, the rows below them, the titles above them and the separator."""
-    separator = grid.attrs.pop("separator", "")
-    if grid.empty or isinstance(grid.columns[0], str):
-        return [meaning(name) for name in map(str, grid.columns)], grid.set_axis(range(grid.shape[1]), axis=1), "", ""
-    head = grid.head(cells.HEAD)
-    lines = numbers.as_text(pd.Series(head.to_numpy().ravel())).to_numpy(object).reshape(head.shape).tolist()
-    start = 0
-    if options.after:
-        start = 1 + next(
-            (n for n, line in enumerate(lines) if folded(" ".join(line)).startswith(folded(options.after))), -1
-        )
-        if not start:
-            raise DataError(f"None of its first {cells.HEAD} lines starts with '{options.after}', which `after` names.")
-    if options.header:
-        at, below = start, start
-        headers = [meaning(name) for name in [*options.header, *[""] * grid.shape[1]][: grid.shape[1]]]
-    else:
-        at = _header_line(lines, start, meaning)
-        headers, below = _with_units(lines, at, meaning)
-    rows = grid.iloc[below:]
-    filled = [(rows[k].notna() & (rows[k].str.strip() != "" if separator else True)).to_numpy() for k in rows]
-    kept = [k for k, header in enumerate(headers) if header.text or filled[k].any()]
-    rows = rows.loc[pd.DataFrame(dict(enumerate(filled))).any(axis=1).to_numpy(), kept].set_axis(
-        range(len(kept)), axis=1
-    )
-    return [headers[k] for k in kept], rows, " ".join(" ".join(line) for line in lines[:at]), separator
-
-
-def _header_line(lines: list[list[str]], start: int, meaning: Callable[[str], Header]) -> int:
-    """Return the line with the most recognised headers; of equals, the fullest, and then the first."""
-    known: dict[str, str] = {}
-
-    def merit(n: int) -> tuple[int, int, int]:
-        texts = [text for text in lines[n] if text]
-        for text in texts:
-            if text not in known:
-                header = meaning(text) if len(text) < 100 and re.search(r"[^\W\d_]", text) else None
-                known[text] = header.name if header and header.known else ""
-        names = {known[text] for text in texts} - {""}
-        figures = sum(bool(re.fullmatch(r"[-+]?\d+[.,]\d+|\d+[-/.]\d+[-/.]\d+.*", text)) for text in texts)
-        return len(names) * (len(texts) > 1) * (not figures), len(texts) * (not figures), -n
-
-    return max(range(start, len(lines)), key=merit, default=start - 1)
-
-
-def _with_units(lines: list[list[str]], at: int, meaning: Callable[[str], Header]) -> tuple[list[Header], int]:
-    """Return the headers, completed from the line above and from a row of units below, and where the data starts."""
-    above = lines[at - 1] if at else [""] * len(lines[at])
-    headers = [
-        meaning(text or (over if meaning(over).known else "")) for text, over in zip(lines[at], above, strict=True)
-    ]
-    below = at + 1
-    for n in range(below, min(at + 4, len(lines))):
-        if any(
-            re.fullmatch(r"[-+<＜]?[\d.,]+|.*\d{4}.*|\d+[-/.]\d+[-/.]\d+.*", text) and not units.is_unit(text)
-            for text in lines[n]
-        ):
-            break
-        headers = [
-            h if h.unit or not units.is_unit(text) else h._replace(unit=text)
-            for h, text in zip(headers, lines[n], strict=True)
-        ]
-        if any(lines[n]) and n + 1 == len(lines):
-            break
-        below = n + 1
-    return headers, below

@@ -15,7 +15,7 @@ VOLUMES = {
     "亿m3": 1e8,
     "gal": 3.785411784e-3,
 }
-VOLUMES |= {"ft3": 0.3048**3, "acre-ft": 1233.48184}
+VOLUMES |= {"ft3": 0.3048**3, "mgal": 3785.411784, "acre-ft": 1233.48184}
 PER_DAY = {"s": 86400, "min": 1440, "h": 24, "d": 1, "week": 1 / 7, "month": 12 / 365.25, "year": 1 / 365.25}
 #: To mg/L, meq/L or mmol/L.
 CONCENTRATIONS = {
@@ -33,17 +33,16 @@ CONCENTRATIONS |= {
 }
 TEMPERATURES = {"c": (1, 0), "f": (5 / 9, -160 / 9), "k": (1, -273.15), "0.1c": (0.1, 0)}
 _OTHERS = {"hpa", "kpa", "mbar", "%", "h", "μs/cm", "m/s", "w/m2", "‰"}
-BELOW_GROUND = re.compile(r"bgl|bgs|btoc|below|u\.?gok")
 _SPELLINGS = [
     (r"[\s()\[\]^°]|\bin\s(?=\w)|^in_", ""),
-    (r"^(m|cm|ft)_?(a\.?s\.?l|a\.?m\.?s\.?l|msl|aod|ahd|\+?nap|t\.o\.v|ü|n[hn]+|ngf|navd|ngvd|above|bg[ls]|btoc|below|u\.?gok).*", r"\1"),
+    (r"^(m|cm|ft)_?(a\.?s\.?l|a\.?m\.?s\.?l|msl|aod|ahd|\+?nap|t\.o\.v|ü|n[hn]+|ngf|navd|ngvd|above|bg[ls]|bls|btoc|below|u\.?gok).*", r"\1"),
     (r"立方米|cubicmet(?:er|re)s?", "m3"), ("毫米", "mm"), ("厘米", "cm"), (r"met(?:er|re)s?|米", "m"), ("毫克", "mg"),
     ("毫摩尔", "mmol"), (r"lit(?:er|re)s?|升", "l"), (r"feet|foot", "ft"), (r"inch(?:es)?", "in"), (r"deg(?:rees?)?_?", ""),
     ("celsius|摄氏度", "c"), ("fahrenheit", "f"), (r"days?|天|日", "d"), (r"hours?|hr|小时", "h"), (r"sec(?:ond)?|秒", "s"),
     (r"月|\bmo(?:n|nths)?\b", "month"), (r"年|\b(?:yr?|a)$", "year"), (r"^(?:10000|1e4|[×x]?10[4])_?m3", "万m3"), (r"^[×x]?103m3", "1000m3"),
     (r"_?as_?|(?<=l),(?=caco3)", ""), (r"^(mg)(caco3)/l$|^caco3$", "mg/lcaco3"), (r"_?per_?|_", "/"), (r"[·.*/]?([a-z]|month)-1$", r"/\1"),
     (r"^u(?=g|mol|eq|s/)", "μ"), ("^ppm$|^mgl$|^mg/kg$", "mg/l"), ("^ppb$", "μg/l"), ("^mval/l$|^meql?$", "meq/l"), ("^mmoll?$", "mmol/l"),
-    ("^m3d$", "m3/d"), ("^gpm$", "gal/min"), ("^cfs$", "ft3/s"), (r"(?<=/l)(?:hco3|so4|ca|mg|cl|na)$", ""),
+    ("^m3d$", "m3/d"), ("^gpm$", "gal/min"), ("^mgd$", "mgal/d"), ("^cfs$", "ft3/s"), (r"(?<=/l)(?:hco3|so4|ca|mg|cl|na)$", ""),
 ]  # fmt: skip
 
 
