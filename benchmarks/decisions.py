@@ -56,7 +56,7 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="?", type=Path)
     data = parser.parse_args().data
     for thirst in 0, 1:
-        rows = cuts(thirst, range(100, 115))
+        rows = cuts(thirst, range(200, 215))
         error = rows["difference"] / rows["truth"] - 1
         print(
             f"thirst {thirst}: {len(rows)} wells, {rows['refused'].sum()} refused, bias {error.mean():+.0%}, median error {error.abs().median():.0%}, "

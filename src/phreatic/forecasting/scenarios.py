@@ -17,6 +17,7 @@ from phreatic.tables.errors import DataError, listed
 from phreatic.tables.settings import Settings
 
 STRUCTURAL = 0.06  # error allowed for in any effect because the model's form is not the aquifer's, as a share of it
+_DRAWN = 0.75  # The draws count the prior twice, between members and within each; set on synthetic wells.
 LEAST_VARIATION = 0.02  # of a pump, as a share of its mean
 TOGETHER = 0.95  # the correlation from which two pumps cannot be told apart
 
@@ -139,7 +140,7 @@ def _difference(aquifer: Aquifer, base: Paths, changed: Paths) -> tuple[np.ndarr
     difference = by_year.mean(1)
     beyond = np.abs(changed.extrapolation - base.extrapolation)[:, 0]
     weather = np.minimum(by_year.var(1), changed.levels[:, 0].var(1))  # A scenario that fixes the weather has none.
-    return difference, np.sqrt(((high - low) / 2) ** 2 + weather + (STRUCTURAL * difference) ** 2 + beyond**2)
+    return difference, np.sqrt((_DRAWN * (high - low) / 2) ** 2 + weather + (STRUCTURAL * difference) ** 2 + beyond**2)
 
 
 def refusal(record: Record, row: int, changed: np.ndarray, difference: np.ndarray, error: np.ndarray) -> str:
