@@ -48,6 +48,11 @@ def test_monthly_values_are_spread_over_days():
     np.testing.assert_allclose(table["rain"], [1] * 28 + [2] * 31)
 
 
+def test_weekly_totals_are_spread_over_days():
+    rain = panel("day", date=pd.date_range("2021-02-01", periods=4, freq="7D"), rain=[7.0, 14, 0, 7]).drivers.ravel()
+    np.testing.assert_allclose(rain, [1] * 7 + [2] * 7 + [0] * 7 + [1])
+
+
 @given(st.sampled_from(["h", "6h", "D"]), st.sampled_from(["month", "week", "day"]), st.integers(0, 99))
 def test_totals_are_conserved(frequency, step, seed):
     dates = pd.date_range("2021-02-01", "2021-11-01", freq=frequency)[:-1]  # whole months and whole weeks

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -208,6 +210,9 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A well's name must not crash an ASCII terminal.
+    # Importing the frameworks makes millions of lasting objects. Sweeping them then, and at exit, is a fifth of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not sys.warnoptions:  # What users need to know is in the output; the rest is the frameworks'.
         warnings.simplefilter("ignore")

@@ -1,6 +1,7 @@
 """Each well's own water-balance model, as a small ensemble. It alone knows about pumping."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -80,13 +81,15 @@ class Aquifer(Member):
             free = np.empty((len(rows), len(plan), len(mean)))
             draws = np.empty((len(rows), count, self.draws // count, len(mean)))
 
+            forced = lru_cache(8)(lambda row: forcing(record, row, record.drivers[row], np.arange(record.steps)))
+
             def one(job: int) -> None:
                 index, at = divmod(job, len(plan))
                 version, member = plan[at]
                 random = np.random.default_rng([self.seed, member])
                 centre = mean + 0.5 * sd * random.standard_normal(len(mean))
                 row = rows[index]
-                data, evidence = self._problem(record, row, unseen[version, row], member, random)
+                data, evidence = self._problem(record, row, forced(row), unseen[version, row], member, random)
                 scores, precision = stores.calibrate((centre, sd, forms, *data), evidence, 25)
                 free[index, at] = centre + sd * scores
                 if version == len(unseen) - 1 and draws.size:
@@ -94,25 +97,20 @@ class Aquifer(Member):
                     draws[index, member] = free[index, at] + sd * noise.T
                 progress.report(self.label, job + 1, len(rows) * len(plan))
 
-            self._forcings: dict[int, np.ndarray] = {}
             with cores.claim():
                 cores.each(one, range(len(rows) * len(plan)))
-            del self._forcings
             return free, draws.reshape(len(rows), count * draws.shape[2], len(mean))
 
         free, draws = cores.in_groups(work, len(record.level))
         self.state = {"parameters": free, "versions": np.array(plan)[:, 0], "draws": draws.astype(np.float32)}
 
     def _problem(
-        self, record: Record, row: int, hidden: np.ndarray, member: int, random: np.random.Generator
+        self, record: Record, row: int, forced: np.ndarray, hidden: np.ndarray, member: int, random: np.random.Generator
     ) -> tuple[tuple, float]:
         """Return one calibration's data, and how many independent readings it is worth."""
         level, days = record.level[row], record.calendar.days
         read = np.flatnonzero(~np.isnan(level))
         span = slice(max(read[0] - 2 * spin_up(record.calendar), 0), read[-1] + 1)
-        if (forced := self._forcings.get(row)) is None:
-            forced = forcing(record, row, record.drivers[row], np.arange(record.steps))[span]
-            self._forcings = {row: forced}
         level = np.where(hidden, np.nan, level)[span]
         at = np.flatnonzero(~np.isnan(level))
         months = len(np.unique(at * days // 30.4))
@@ -120,7 +118,7 @@ class Aquifer(Member):
         correcting = level.copy()
         correcting[at[random.random(len(at)) * between * len(at) >= months]] = np.nan
         evidence = self._evidence(months, len(at), between)
-        data = len(record.having("pumping")), days, forced, correcting, at[1:], level[at[1:]], np.ones(1)
+        data = len(record.having("pumping")), days, forced[span], correcting, at[1:], level[at[1:]], np.ones(1)
         return data, evidence
 
     def _evidence(self, months: int, readings: int, between: float) -> float:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -160,7 +161,9 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write the model to one file of JSON and arrays."""
         check_is_fitted(self, "classes_")
-        state = {name: vars(value) if name in _PARTS else value for name, value in vars(self).items() if name[0] != "_"}
+        state = {
+            name: asdict(value) if name in _PARTS else value for name, value in vars(self).items() if name[0] != "_"
+        }
         files.save_model(path, "SourceClassifier", state | {"classes_": self.classes_.tolist()})
 
     @classmethod

@@ -6,6 +6,7 @@ gives a posterior for the fractions, and the distance to the nearest of them say
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -16,6 +17,7 @@ _NOISE = 0.05  # analytical error, as a share
 _TAILS = 8  # degrees of freedom
 _BORROWED = 4  # samples' worth of the typical source's spread lent to each source
 _MOST_TRIPLES = 1200
+LEAST_MIXTURE = 0.3  # the chance of a blend from which one is reported
 _UPPER = np.triu_indices(7)
 
 
@@ -120,15 +122,26 @@ class Waters:
         distances, count = _distances(logs(meq), self.forms), len(self.means)
         posterior = softmax(self.log_weights - (_TAILS + 6) / 2 * np.log(_TAILS + distances), axis=1)
         below = (posterior @ self._at_most).reshape(len(meq), count, 21)
+        # Fractions are those of the likeliest set of sources: a mean over all sets would smear one aquifer's share
+        # over those that resemble it. The ranges keep that doubt.
+        sets, mixture = self._sets, posterior @ self.blend
+        chances = posterior @ (sets[:, None] == np.arange(sets.max() + 1))
+        chances[:, sets[:count]] *= (mixture <= LEAST_MIXTURE)[:, None]
+        likeliest = posterior * (sets == chances.argmax(1)[:, None])
         return {
-            "fractions": posterior @ self.fractions,
+            "fractions": likeliest @ self.fractions / likeliest.sum(1, keepdims=True),
             "lower": (((below < 0.05).sum(2) - 0.5) / 20).clip(0),  # A lattice point stands for half a step each way.
             "upper": (((below < 0.95).sum(2) + 0.5) / 20).clip(max=1),
-            "mixture": posterior @ self.blend,
+            "mixture": mixture,
             "to_sources": distances[:, :count] / self.reach,
             "to_blends": distances[:, self.blend].min(1, initial=np.inf) / self.reach,
         }
 
-    @property
+    @cached_property
+    def _sets(self) -> np.ndarray:
+        """Number the blends by which sources they hold."""
+        return np.unique(self.fractions > 0, axis=0, return_inverse=True)[1]
+
+    @cached_property
     def _at_most(self) -> np.ndarray:
         return (self.fractions[..., None] <= np.arange(21) / 20 + 1e-9).reshape(len(self.fractions), -1).astype(float)

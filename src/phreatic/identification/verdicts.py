@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from phreatic.identification.inputs import sample_names
-from phreatic.identification.mixing import logs
+from phreatic.identification.mixing import LEAST_MIXTURE, logs
 from phreatic.identification.review import LEAST_SAMPLES
 from phreatic.tables import ions
 
@@ -31,7 +31,7 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
     scarce = np.bincount(model.references_["y"])[best] < LEAST_SAMPLES
     unsure = top < np.where(model.inseparable_[best, second], SURE_AMONG_TWINS, SURE)
     atypical, unlike = (to_sources[rows, best] > 1) | _one_ion_out(model, logs(known), best), to_sources.min(1) > 1
-    mixed = (fit["to_blends"] <= 1) & (fit["mixture"] > np.where(unlike, 0.3, 0.6))
+    mixed = (fit["to_blends"] <= 1) & (fit["mixture"] > np.where(unlike, LEAST_MIXTURE, 0.6))
     verdict = np.select(
         [~whole, mixed, unlike, unsure | scarce | atypical],
         ["unknown", "mixture", "unknown", "ambiguous"],

@@ -127,7 +127,8 @@ class Panel:
                 if not len(rows):
                     continue
                 at = numbers[rows] - start
-                if on_step[rows].all() and (at[-1] - at[0] + 1 == len(at) or np.diff(at).max() < 28 / calendar.days):
+                gaps = np.diff(at, prepend=at[0] - 1)
+                if on_step[rows].all() and gaps.mean() < 2 and gaps.max() <= max(1, 27 / calendar.days):
                     drivers[well, at, column] = values[rows]
                     continue
                 total = roles.is_total(name)
