@@ -99,8 +99,8 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(tmp_path):
     worker = [*dask, "worker", address, "--nthreads", "1", "--no-nanny", *private]
     with (
         running([*dask, "scheduler", "--port", str(port), *private], elsewhere),
-        running(worker, elsewhere),
-        running(worker, elsewhere) as doomed,
+        running(worker, elsewhere, **OFFLINE, PREFECT_HOME=str(elsewhere)),
+        running(worker, elsewhere, **OFFLINE, PREFECT_HOME=str(elsewhere)) as doomed,
         Client(address, timeout=60) as cluster,
     ):
         cluster.wait_for_workers(2)

@@ -105,8 +105,8 @@ def compare(outlook: Outlook, scenario: Scenario, drivers: pd.DataFrame | None =
     lower, upper = difference - half, difference + half
     which: np.ndarray = moved.sum((1, 2, 3)) > 0
     if np.isin(np.flatnonzero(which.any(0)), record.having("pumping")).all():  # Then the sign is not in doubt.
-        lower = np.where((wanted <= before).all((1, 2, 3, 4))[:, None], lower.clip(0), lower)
-        upper = np.where((wanted >= before).all((1, 2, 3, 4))[:, None], upper.clip(max=0), upper)
+        lower = np.where((wanted > before).sum((1, 2, 3, 4))[:, None] == 0, lower.clip(0), lower)
+        upper = np.where((wanted < before).sum((1, 2, 3, 4))[:, None] == 0, upper.clip(max=0), upper)
 
     reasons = [refusal(record, row, which[row], difference[row], error[row]) for row in range(len(which))]
     cautions = [_cautions(record, row, which[row], wanted[row, 0, :, first:]) for row in range(len(which))]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from phreatic.tables import dates, headers, numbers, quantities, roles, units
+from phreatic.tables import dates, headers, numbers, roles, units
 from phreatic.tables.errors import DataError, listed
 from phreatic.tables.headers import Header
+from phreatic.tables.measures import Measures
 from phreatic.tables.options import Column, File
 from phreatic.tables.panel import checked
 from phreatic.tables.sheet import SUMMARY, Note, Sheet, about
@@ -43,6 +44,7 @@ def read(path: Path, options: File, wells_across: bool = True) -> Part:
 class _Reader:
     def __init__(self, sheet: Sheet, wells_across: bool) -> None:
         self.sheet, self.part = sheet, Part(sheet.path.name, notes=sheet.notes)
+        self.measures = Measures(sheet, self.part.depths)
         keys = set(headers.LEVEL_KEYS.values())
         self.measured = [
             k
@@ -61,13 +63,14 @@ class _Reader:
                 f"No date column was recognised among {sheet.names()}. Map one under `columns`, such as {{Peildatum: date}}, "
                 "or name the columns under `header` if the table has no header line."
             )
-        places = {name: self._fact(name, k) for name in ("x", "y", "reference") if (k := sheet.find(name)) is not None}
+        places = {
+            name: self.measures.fact(name, k, self.keys)
+            for name in ("x", "y", "reference")
+            if (k := sheet.find(name)) is not None
+        }
         self.part.places = (
             pd.DataFrame(places, self.keys.index).groupby(self.keys["well"]).last() if places else pd.DataFrame()
         )
-
-    def _fact(self, name: str, k: int) -> pd.Series:
-        return quantities.converted(name, self.sheet.headers[k].unit, self.keys.assign(value=self.sheet.numbers(k)))[0]
 
     def _when(self) -> pd.Series | None:
         """Return each row's date, from one column or from several."""
@@ -191,7 +194,7 @@ class _Reader:
                 well = column.well or header.well or (spelled[0] if header.rest and spelled else header.text)
                 self._add_stacked([self.keys.assign(well=well, value=sheet.numbers(k))], header, column)
             else:
-                table["level"] = self._measure(self.keys.assign(value=sheet.numbers(k)), header, column)[1]
+                table["level"] = self.measures.converted(self.keys.assign(value=sheet.numbers(k)), header, column)[1]
         for k in drivers:
             self._driver(k, others.get(k), table)
         if table.shape[1] > 2:
@@ -235,7 +238,7 @@ class _Reader:
             values = sheet.numbers(k, cells if trace is None else cells.mask(trace, "0"))
         if header.name == "pumping" and header.rest == "volume":
             header = header._replace(rest="", unit=header.unit or "m3")
-        name, values = self._measure(self.keys.assign(value=values), header, sheet.declared(k) or Column())
+        name, values = self.measures.converted(self.keys.assign(value=values), header, sheet.declared(k) or Column())
         if name in table:
             raise DataError(
                 f"Two columns hold {name}; the second is {header.text}. Map it to `{name}_2` or `ignore` under `columns`."
@@ -273,73 +276,7 @@ class _Reader:
 
     def _add_stacked(self, parts: list[pd.DataFrame], header: Header, column: Column) -> None:
         table = pd.concat(parts)
-        name, values = self._measure(table.reset_index(drop=True), header, column)
+        name, values = self.measures.converted(table.reset_index(drop=True), header, column)
         self.part.tables.append(
             checked(table.drop(columns="value").assign(**{name: values.to_numpy()}), ("date",), "It")
         )
-
-    def _measure(self, table: pd.DataFrame, header: Header, column: Column) -> tuple[str, pd.Series]:
-        """Return a column's final name and its values in our units."""
-        name = header.name if header.name in ("level", "depth") else f"{header.name}_{header.rest}".rstrip("_")
-        if name in ("level", "depth"):
-            name, header = self._sense(header, column)
-        with about(f"Column {header.text}"):
-            values, unit = quantities.converted(name, header.unit, table.assign(value=table["value"] * column.factor))
-            if (
-                (name == "depth" or roles.role(name) == "pumping")
-                and not column.name
-                and column.factor == 1
-                and values.max() <= 0 > values.min()
-            ):
-                remedy = (
-                    "`level` if -20 means 20 m down, or to `depth` if the well is artesian"
-                    if name == "depth"
-                    else f"{{as: {name}, factor: -1}}"
-                )
-                raise DataError(f"every value is negative. Under `columns`, map it to {remedy}")
-            if name == "depth":
-                values = self._reference(table, column, header.unit) - values
-        given = (
-            f", from {header.unit.strip('()[] ')}"
-            if header.unit and units.spelled(header.unit) != units.spelled(unit)
-            else ""
-        )
-        self.sheet.note("read", f"{header.text} as {name}{f' ({unit}{given})' if unit else ''}.")
-        return "level" if name == "depth" else name, values
-
-    def _sense(self, header: Header, column: Column) -> tuple[str, Header]:
-        """Return whether a column is a level or a depth, and its header with any unit that is only implied."""
-        said, titles = f"{header.text} ({header.unit})", self.sheet.titles
-        if not (column.unit or units.is_unit(header.unit)):
-            stated = headers.unit_in(header.text) or ("" if headers.quantity_in(f"({header.unit})") else header.unit)
-            header = header._replace(unit=stated or headers.unit_in(titles, title=True))
-        if column.name or header.name == "depth" or headers.quantity_in(said) == "depth":
-            return header.name if column.name else "depth", header
-        if headers.quantity_in(titles, title=True) == "depth" and headers.words(header.text) in (
-            "level",
-            "water_level",
-            "水位",
-        ):
-            raise DataError(
-                f"The title speaks of depths, but the column is {header.text}. Map it to `depth` or `level` under `columns`."
-            )
-        return "level", header
-
-    def _reference(self, table: pd.DataFrame, column: Column, unit: str) -> pd.Series:
-        """Return the elevation that each depth hangs from, or zero where none is given."""
-        wells, k = table["well"], self.sheet.find("reference")
-        if isinstance(column.reference, dict):
-            reference = wells.map(column.reference).astype(float)
-            if reference.isna().any():
-                raise DataError(f"`reference` gives nothing for {listed(wells[reference.isna()].unique())}")
-        elif column.reference is None and k is not None and table.index.equals(self.keys.index):
-            if units.spelled(unit or "m") != "m" and not self.sheet.headers[k].unit:
-                raise DataError(
-                    f"it is in {unit}, but {self.sheet.headers[k].text} has no unit. Declare that one's `unit` under `columns`"
-                )
-            given = self._fact("reference", k)
-            reference = given.groupby(wells).ffill().groupby(wells).bfill()
-        else:
-            reference = pd.Series(column.reference, table.index, float)
-        self.part.depths |= reference.groupby(wells).last().to_dict()
-        return reference.fillna(0)
