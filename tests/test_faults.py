@@ -86,3 +86,15 @@ def test_a_write_that_fails_leaves_the_old_champion_and_bulletin(workspace):
     assert (champions(workspace), len(client(workspace).search_model_versions())) == (FIRST, 2)
     assert (workspace / "reports/tiny.html").read_bytes() == bulletin
     assert "is now the champion" in phreatic(workspace, "run", "config.yaml")
+
+
+def test_the_champions_answer_while_nothing_can_be_written(workspace):
+    def full():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    for arguments, answer in (["forecast"], "2017-12-01"), (["identify", "data/synthetic_inrush.csv"], "mixture"):
+        asked = command(arguments[0], "config.yaml", *arguments[1:])
+        done = subprocess.run(asked, cwd=workspace, env=environment(), preexec_fn=full, capture_output=True, text=True)
+        assert (done.returncode, answer in done.stdout, "was not archived" in done.stderr) == (0, True, True), (
+            done.stderr
+        )

@@ -124,7 +124,7 @@ def identify(config: Path, samples: Path, /, *, out: Path | None = None) -> None
 
     table, report = answers.Verdicts(settings).report(samples)
     terminal.verdicts(table)
-    terminal.say(f"Report: {report}")
+    terminal.say(*[f"Report: {report}"] * bool(report))
     terminal.save(table, out)
 
 

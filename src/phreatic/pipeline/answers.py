@@ -1,5 +1,8 @@
 """The champions' answers to new data, for the commands and the HTTP server alike. Nothing here trains."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,15 @@ from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.ions import IONS
 from phreatic.tables.levels import read_drivers
 from phreatic.tables.sheet import expanded
+
+
+@contextmanager
+def _even_if_unwritten(what: str) -> Iterator[None]:
+    """A full disk must not withhold an answer that a mine is waiting for."""
+    try:
+        yield
+    except OSError as error:
+        logging.getLogger(__name__).warning("This answer was not %s: %s", what, error)
 
 
 class Champion:
@@ -61,7 +73,8 @@ class Forecasts(Champion):
         if not what_if and self._issued[0] == (number, stamp):
             return number, self._issued[1]
         table = model.predict(history, future)
-        archive.keep(self.workspace, self.problem, number, history, table, what_if)
+        with _even_if_unwritten("archived"):
+            archive.keep(self.workspace, self.problem, number, history, table, what_if)
         table = table.assign(datum=table["well"].map(datum))
         if not what_if:
             self._issued = (number, stamp), table
@@ -82,10 +95,11 @@ class Verdicts(Champion):
         )
         table = verdicts.join(fractions[verdicts["verdict"][fractions.index] != "unknown"].add_prefix("fraction_"))
         analyses = samples.reindex(columns=model.inputs_.columns).astype(float)
-        archive.keep(self.workspace, self.problem, number, analyses, table.astype({"sample": str}).join(analyses))
+        with _even_if_unwritten("archived"):
+            archive.keep(self.workspace, self.problem, number, analyses, table.astype({"sample": str}).join(analyses))
         return number, table, ranges
 
-    def report(self, path: Path) -> tuple[pd.DataFrame, Path]:
+    def report(self, path: Path) -> tuple[pd.DataFrame, Path | None]:
         """Return the verdicts on a file of samples, and the page that was written about them."""
         from phreatic.pipeline.publish import write_page
         from phreatic.reporting.sources import verdict_page
@@ -95,6 +109,7 @@ class Verdicts(Champion):
         model = self._loaded[1]
         context = verdict_page(self.problem.references(model), samples, verdicts, ranges)
         context |= {"file": path.name, "model": f"{self.problem.name} version {number}", "notes": model.notes_}
-        return verdicts, write_page(
-            self.workspace.reports / f"{config.name}-verdicts-{path.stem}.html", "verdicts.html", config, **context
-        )
+        page = self.workspace.reports / f"{config.name}-verdicts-{path.stem}.html"
+        with _even_if_unwritten("written as a page"):
+            return verdicts, write_page(page, "verdicts.html", config, **context)
+        return verdicts, None

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pandas as pd
 from mlflow.entities.model_registry import ModelVersion
@@ -115,6 +117,9 @@ class Registry:
 
     def artifact(self, version: ModelVersion, path: str, read: Callable[[Path], T]) -> T:
         """Read a file or folder that was stored with a version."""
+        place = urlparse(self.store.client.get_run(str(version.run_id)).info.artifact_uri)
+        if place.scheme == "file":  # MLflow would copy it; read in place, a champion answers even on a full disk.
+            return read(Path(url2pathname(place.path), path))
         with tempfile.TemporaryDirectory(dir=self.store.workspace.private) as scratch:
             return read(Path(self.store.client.download_artifacts(str(version.run_id), path, scratch)))
 
