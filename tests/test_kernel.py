@@ -114,7 +114,7 @@ def test_the_kernel_is_cached_where_the_package_cannot_be_written(tmp_path):
         (tmp_path / "phreatic" / folder / "__pycache__").touch()  # Unlike permissions, this also stops root.
     code = (
         "import numpy as np; from phreatic.forecasting import kernel as k;"
-        "k.forward(np.zeros((1, 99)), np.array([2]), np.zeros((1, 2, 1, 1)), 1); print(len(k._forward.stats.cache_hits))"
+        "k.forward(np.zeros((1, 99)), np.array([2]), np.zeros((1, 2, 1, 1)), 1); print(len(k._share.stats.cache_hits))"
     )
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     hits = [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True) for _ in range(2)]

@@ -17,8 +17,10 @@ from numba.extending import intrinsic, models, overload, register_model
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
+# A kernel is always inlined into its callers. Left as a call, it would resolve to differently optimised copies in the
+# process that compiles it and in those that load the cache, and their results would differ in the last digits.
 kernel: Callable[[Any], Any] = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
+    cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
 )
 inlined: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy", fastmath={"contract"}, _nrt=False)
 
