@@ -89,6 +89,8 @@ def test_a_write_that_fails_leaves_the_old_champion_and_bulletin(workspace):
 
 
 def test_the_champions_answer_while_nothing_can_be_written(workspace):
+    phreatic(workspace, "models", "config.yaml")  # A copied workspace must be written to once, to repair its paths.
+
     def full():
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
