@@ -73,10 +73,6 @@ def origins_after(record: Record, trained_to: int) -> np.ndarray:
     return np.tile(steps, (len(record.wells), 1))
 
 
-def drivers_after(record: Record, origins: np.ndarray, horizon: int) -> np.ndarray:
-    return np.nan_to_num(record.at(record.drivers, after(origins, horizon)))[:, :, None]
-
-
 def run(
     model: Forecaster, rivals: dict[str, Member], panel: Panel, since: int | None = None
 ) -> dict[str, pd.DataFrame]:
@@ -93,7 +89,7 @@ def run(
         record, at, wells = whole.take(rows), origins[rows], [model.wells_[k] for k in whole.wells[rows]]
         observed = record.scaling.metres(record.at(record.level, after(at, model.horizon)))
         cases = {
-            "known": drivers_after(record, at, model.horizon),
+            "known": record.drivers_after(at, model.horizon),
             "unknown": model.weather_.futures(record, at, model.horizon),
         }
         for drivers, futures in cases.items():

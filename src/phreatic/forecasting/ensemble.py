@@ -127,7 +127,7 @@ def _validation_origins(record: Record, held: np.ndarray, horizon: int) -> tuple
     usable = [steps if len(steps) else np.flatnonzero(row)[-2:-1] for steps, row in zip(usable, read, strict=True)]
     count = min(max(map(len, usable)), int(np.clip(200_000 / horizon / len(read), 40, 600)))
     origins = np.array([steps[np.linspace(0, len(steps) - 1, count).round().astype(int)] for steps in usable])
-    return origins, np.nan_to_num(record.at(record.drivers, after(origins, horizon)))[:, :, None]
+    return origins, record.drivers_after(origins, horizon)
 
 
 def _weights(errors: np.ndarray, priors: np.ndarray, sharpness: float) -> np.ndarray:

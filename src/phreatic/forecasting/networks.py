@@ -138,7 +138,7 @@ class FreeLstm(Network):
         """Simulate the record's own drivers, in windows as long as those it was trained on."""
         leads, steps = self.leads(record), futures.shape[3]
         starts = origins + np.arange(0, steps, leads)
-        windows = np.nan_to_num(record.at(record.drivers, after(starts, leads)))[:, :, None]
+        windows = record.drivers_after(starts, leads)
         return super().forecast(record, starts, windows, version).reshape(len(origins), 1, 1, -1)[..., :steps]
 
 

@@ -128,6 +128,10 @@ class Record:
         found[steps >= self.steps] = np.nan
         return found
 
+    def drivers_after(self, origins: np.ndarray, horizon: int) -> np.ndarray:
+        """Return the drivers that did follow each origin, as a single future; past the end, their means."""
+        return np.nan_to_num(self.at(self.drivers, after(origins, horizon)))[:, :, None]
+
     def take(self, rows: np.ndarray | slice) -> "Record":
         parts = {name: getattr(self, name)[rows] for name in ("wells", "level", "drivers", "traits")}
         return replace(self, scaling=self.scaling.take(rows), **parts)
