@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
 
 #: Set this to end every search at its next step.
 stop = threading.Event()
@@ -58,15 +61,15 @@ def claim() -> Iterator[None]:
                 _limits.close()
 
 
-def each(work: Callable[[int], object], items: Iterable[int]) -> None:
+def each(work: Callable[[T], object], items: Iterable[T]) -> None:
     """Call `work` on every item, over this search's share of the cores. It should release the GIL."""
-    queue = iter(list(items))
+    queue = iter(items := list(items))
 
     def drain() -> None:
         for item in queue:
             work(item)
 
-    helpers = [_pool.submit(drain) for _ in range(share() - 1)]
+    helpers = [_pool.submit(drain) for _ in range(min(share(), len(items)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():

@@ -8,7 +8,7 @@ import numpy as np
 from phreatic.compute import cores, progress
 from phreatic.forecasting import stores
 from phreatic.forecasting.member import Member
-from phreatic.forecasting.record import Record, after, spin_up
+from phreatic.forecasting.record import Record, after, in_chunks, spin_up
 
 _TRAITS = ["soil", "evaporation", "uptake", "freezing", "percolation", "delayed", "recession", "gain", "sine", "cosine"]
 _TRAITS += ["drain_level", "drain", "correction", "offset"]
@@ -27,38 +27,42 @@ def priors(record: Record) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, sd, forms
 
 
-def forcing(record: Record, row: int, drivers: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Arrange one well's drivers [..., drivers] at some steps as the stores read them."""
-    centre, spread, normals = (part[row, ..., 1:] for part in vars(record.scaling).values())
-    varied = spread > 0
+def forcing(record: Record, drivers: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Arrange drivers [wells, ..., drivers] as the stores read them. `steps` broadcasts against [wells, ...]."""
+    centre, spread, normals = (part[..., 1:] for part in vars(record.scaling).values())
+    varied, rows = spread > 0, np.arange(len(drivers)).reshape(-1, *[1] * (drivers.ndim - 2))
 
     def physical(role: str, scores: np.ndarray, otherwise: float) -> np.ndarray:
-        columns = [k for k in record.having(role) if varied[k]]
-        return (scores * spread + centre)[..., columns].mean(-1) if columns else np.full(scores.shape[:-1], otherwise)
+        """Return the mean of those drivers with a role that varied at each well."""
+        used = varied & np.isin(np.arange(len(record.names)), record.having(role))
+        shares = used / used.sum(1, keepdims=True).clip(1)
+        offset = np.where(used.any(1), (shares * centre).sum(1), otherwise)
+        return (np.einsum("w...d,wd->w...", scores, shares * spread).T + offset).T
 
-    def water(scores: np.ndarray) -> list[np.ndarray]:
-        evaporation, warmth = np.abs(physical("evaporation", scores, np.nan)), physical("temperature", scores, 20.0)
-        from_warmth = np.maximum(warmth + 3, 0.5) ** 1.5
-        return [
-            physical("rain", scores, 1.0).clip(0),
-            np.where(np.isnan(evaporation), from_warmth, evaporation),
-            warmth,
-        ]
+    def water(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        demand, warmth = np.abs(physical("evaporation", scores, np.nan)), physical("temperature", scores, 20.0)
+        heat = np.maximum(warmth + 3, 0.5)
+        return physical("rain", scores, 1.0).clip(0), np.where(np.isnan(demand), heat * np.sqrt(heat), demand), warmth
 
-    usual = (normals - centre) / np.where(varied, spread, np.inf)
+    usual = record.scaling.scores(normals)
     (rain, demand, warmth), (usual_rain, usual_demand, _) = water(drivers), water(usual)
-    weather = [rain / max(usual_rain.mean(), 1e-9), demand / max(usual_demand.mean(), 1e-9), warmth]
     climate, pumps = record.having("climate"), record.having("pumping")
     # A pump that hardly varied must not be presumed to explain the level with its small wobbles.
-    steady = spread[pumps] / np.maximum(np.maximum(spread, 0.1 * np.abs(centre))[pumps], 1e-30)
+    steady = (spread / np.maximum(np.maximum(spread, 0.1 * np.abs(centre)), 1e-30))[:, pumps]
     parts = [
-        np.stack(weather, axis=-1),
+        (rain / usual_rain.mean(1).clip(1e-9)[rows])[..., None],
+        (demand / usual_demand.mean(1).clip(1e-9)[rows])[..., None],
+        warmth[..., None],
         np.broadcast_to(record.season(steps), (*drivers.shape[:-1], 2)),
-        drivers[..., climate] - usual[:, climate][record.calendar.month(record.start + steps)],
+        drivers[..., climate] - usual[..., climate][rows, record.calendar.month(record.start + steps)],
         drivers[..., record.having("river", "other")],
-        drivers[..., pumps] * steady,
+        drivers[..., pumps] * steady[rows],
     ]
     return np.ascontiguousarray(np.concatenate(parts, axis=-1))
+
+
+def past_forcing(record: Record) -> np.ndarray:
+    return forcing(record, record.drivers, np.arange(record.steps))
 
 
 class Aquifer(Member):
@@ -81,7 +85,7 @@ class Aquifer(Member):
             free = np.empty((len(rows), len(plan), len(mean)))
             draws = np.empty((len(rows), count, self.draws // count, len(mean)))
 
-            forced = lru_cache(8)(lambda row: forcing(record, row, record.drivers[row], np.arange(record.steps)))
+            forced = lru_cache(8)(lambda row: past_forcing(record.take(slice(row, row + 1)))[0])
 
             def one(job: int) -> None:
                 index, at = divmod(job, len(plan))
@@ -133,13 +137,16 @@ class Aquifer(Member):
         """Forecast with parameters [wells, members, parameters]; the members are on a new last axis."""
         forms, pumps = priors(record)[2], len(record.having("pumping"))
         levels = np.empty((*futures.shape[:-1], free.shape[1]))
-        for row in range(len(levels)):
-            past = forcing(record, row, record.drivers[row], np.arange(record.steps))
-            ahead = forcing(record, row, futures[row], after(origins[row], futures.shape[3])[:, None])
-            read, at = np.array(record.level[row]), np.array(origins[row])
-            levels[row] = stores.run(
-                np.array(free[row], float), forms, pumps, record.calendar.days, past, read, at, ahead
-            )
+        free, read, origins = (np.array(part, order="C") for part in (free.astype(float), record.level, origins))
+
+        def some(rows: slice) -> None:
+            part = record.take(rows)
+            ahead = forcing(part, futures[rows], after(origins[rows], futures.shape[3])[:, :, None])
+            wells = zip(levels[rows], free[rows], past_forcing(part), read[rows], origins[rows], ahead, strict=True)
+            for out, members, *well in wells:
+                out[:] = stores.run(members, forms, pumps, record.calendar.days, *well)
+
+        cores.each(some, in_chunks(record, 100 * (record.steps + levels[0, ..., 0].size)))
         return levels
 
     def pumping_effect(self, record: Record, origins: np.ndarray, futures: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from phreatic.forecasting import baselines, networks
 from phreatic.forecasting.ensemble import unseen_masks
 from phreatic.forecasting.forecaster import LEAST_READINGS, Forecaster, unusable
 from phreatic.forecasting.member import Member
-from phreatic.forecasting.outlook import Paths, in_chunks
+from phreatic.forecasting.outlook import Paths
 from phreatic.forecasting.recipes import Recipe
-from phreatic.forecasting.record import Record, after, mean_of, spin_up
+from phreatic.forecasting.record import Record, after, in_chunks, mean_of, spin_up
 from phreatic.tables.errors import DataError, listed
 from phreatic.tables.panel import Panel
 

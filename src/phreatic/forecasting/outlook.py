@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from phreatic.forecasting.ensemble import Ensemble
-from phreatic.forecasting.record import Record, after
+from phreatic.forecasting.record import Record, after, in_chunks
 from phreatic.tables import roles
 from phreatic.tables.errors import DataError, DataWarning, listed
 from phreatic.tables.panel import ONLY_WELL, Panel, checked
@@ -18,7 +18,6 @@ from phreatic.tables.panel import ONLY_WELL, Panel, checked
 if TYPE_CHECKING:
     from phreatic.forecasting.forecaster import Forecaster
 
-_CHUNK = 4_000_000  # future values handled at a time
 _TRAJECTORIES = 1000
 BEYOND_EXPERIENCE = 0.4  # the error allowed for in an effect of pumping that the record never saw, as a share of it
 
@@ -26,12 +25,6 @@ BEYOND_EXPERIENCE = 0.4  # the error allowed for in an effect of pumping that th
 def require_fitted(model: "Forecaster") -> None:
     if not hasattr(model, "wells_"):
         raise DataError("This Forecaster is not fitted. Call fit, or Forecaster.load.")
-
-
-def in_chunks(record: Record, values_a_well: int) -> list[slice]:
-    """Split the wells so that memory stays bounded."""
-    size = max(1, _CHUNK // max(values_a_well, 1))
-    return [slice(first, first + size) for first in range(0, len(record.wells), size)]
 
 
 @dataclass

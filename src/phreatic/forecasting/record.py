@@ -10,6 +10,7 @@ from phreatic.tables.roles import role
 from phreatic.tables.steps import Calendar
 
 SPIN_UP_YEARS = 3
+_CHUNK = 4_000_000  # values handled at a time
 
 
 def mean_of(values: np.ndarray, axis: int | tuple[int, ...], otherwise: np.ndarray | float = np.nan) -> np.ndarray:
@@ -151,6 +152,12 @@ class Record:
         """Return the origins and futures of one forecast that covers everything after the spin-up."""
         first = spin_up(self.calendar)
         return np.full((len(self.level), 1), first - 1), self.drivers[:, None, None, first:]
+
+
+def in_chunks(record: Record, values_a_well: int) -> list[slice]:
+    """Split the wells so that memory stays bounded."""
+    size = max(1, _CHUNK // max(values_a_well, 1))
+    return [slice(first, first + size) for first in range(0, len(record.wells), size)]
 
 
 def spin_up(calendar: Calendar) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from phreatic.forecasting import scenarios
-from phreatic.forecasting.outlook import Outlook, Paths, in_chunks, staleness
-from phreatic.forecasting.record import spin_up
+from phreatic.forecasting.outlook import Outlook, Paths, staleness
+from phreatic.forecasting.record import in_chunks, spin_up
 from phreatic.tables.errors import DataError, listed
 
 #: One level (head, m) for every well, or one for each of some wells.
