@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 
 from phreatic import Forecaster, SourceClassifier, read_levels, synthetic
-from phreatic.pipeline.servers import free_port
+from phreatic.pipeline.services.servers import free_port
 
 COMMAND = [sys.executable, "-m", "phreatic"]
 CONFIG = """

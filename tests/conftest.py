@@ -107,7 +107,7 @@ def running(arguments, folder, **env):
     try:
         yield process
     finally:
-        if "phreatic.pipeline.tether" not in arguments:  # That one ends its server when its input closes.
+        if "phreatic.pipeline.services.tether" not in arguments:  # That one ends its server when its input closes.
             process.terminate()
         process.communicate(timeout=90)
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from phreatic import DataError, Forecaster, synthetic
 from phreatic.forecasting.drought import index
-from phreatic.pipeline.bulletin import limits
 from phreatic.pipeline.config import Triggers
+from phreatic.pipeline.problems.bulletin import limits
 
 
 def fitted(table, **settings):

@@ -9,7 +9,7 @@ import pytest
 from conftest import champions, command, listening, phreatic, running, save_levels, tiny_workspace, until
 
 from phreatic.pipeline import archive
-from phreatic.pipeline.servers import free_port
+from phreatic.pipeline.services.servers import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -29,7 +29,7 @@ from conftest import (
 
 from phreatic import synthetic
 from phreatic.pipeline import OFFLINE
-from phreatic.pipeline.servers import free_port
+from phreatic.pipeline.services.servers import free_port
 
 pytestmark = pytest.mark.slow
 LEVELS_ONLY = TINY_CONFIG.split("identify:")[0]
@@ -154,7 +154,7 @@ def test_tracking_on_a_server_backed_by_postgresql(tmp_path, postgres):
     ]
     team = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
     with running(
-        [sys.executable, "-m", "phreatic.pipeline.tether", *server],
+        [sys.executable, "-m", "phreatic.pipeline.services.tether", *server],
         tmp_path,
         **OFFLINE,
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import shlex
 import signal
 import sys
 import warnings
@@ -22,12 +23,19 @@ app = App(
 )
 
 
-def _open(path: Path) -> "Config":
+CONFIG = Path("config.yaml")
+
+
+def _open(path: Path, trained: bool = False) -> "Config":
+    """Read a config. A command that needs something `trained` leaves a folder without it untouched."""
     from phreatic.pipeline.config import Config
     from phreatic.pipeline.workspace import Workspace
 
-    Workspace().settle()
-    return Config.read(path)
+    (workspace := Workspace()).settle()
+    config = Config.read(path)
+    if trained:
+        workspace.require_store(config.path)
+    return config
 
 
 @app.command(sort_key=0)
@@ -48,11 +56,11 @@ def init(folder: Path, /, *, levels: list[Path] | None = None, samples: Path | N
         scaffold.draft(folder, levels or [], samples) if levels or samples else (scaffold.example(folder), [])
     )
     terminal.say(f"Wrote {config}.", *(f"It needs your help with {problem}" for problem in problems))
-    terminal.say(f"Next:\n  cd {folder}\n  phreatic check config.yaml\n  phreatic run config.yaml")
+    terminal.say("Next:", f"  cd {shlex.quote(str(folder))}", "  phreatic check", "  phreatic run")
 
 
 @app.command(sort_key=1)
-def check(config: Path, /) -> None:
+def check(config: Path = CONFIG, /) -> None:
     """Show what was read, repaired and flagged. Trains nothing."""
     from phreatic import terminal
     from phreatic.pipeline.problems import problems
@@ -67,7 +75,7 @@ def check(config: Path, /) -> None:
 
 
 @app.command(sort_key=2)
-def run(config: Path, /, *, force: bool = False) -> None:
+def run(config: Path = CONFIG, /, *, force: bool = False) -> None:
     """Ingest, search, evaluate, register and report.
 
     Parameters
@@ -88,7 +96,7 @@ def run(config: Path, /, *, force: bool = False) -> None:
 
 
 @app.command(sort_key=3)
-def forecast(config: Path, /, *, future: Path | None = None, out: Path | None = None) -> None:
+def forecast(config: Path = CONFIG, /, *, future: Path | None = None, out: Path | None = None) -> None:
     """Forecast from the latest data with the champion. Trains nothing.
 
     Parameters
@@ -98,38 +106,44 @@ def forecast(config: Path, /, *, future: Path | None = None, out: Path | None = 
     out
         Write the forecast to this .csv, .parquet or .xlsx file.
     """
-    settings = _open(config)
+    settings = _open(config, trained=True)
     from phreatic import terminal
-    from phreatic.pipeline import answers
+    from phreatic.pipeline.serving.forecasts import Forecasts
     from phreatic.tables.levels import read_drivers
 
-    champion = answers.Forecasts(settings)
+    champion = Forecasts(settings)
     version, table = champion.forecast(future=read_drivers(future) if future else None)
     terminal.forecast(table, f"{champion.problem.name} version {version}")
     terminal.save(table, out)
 
 
 @app.command(sort_key=4)
-def identify(config: Path, samples: Path, /, *, out: Path | None = None) -> None:
+def identify(config: Path, samples: Path | None = None, /, *, out: Path | None = None) -> None:
     """Give the champion's verdict on new samples, and write a page about them.
 
     Parameters
     ----------
+    config
+        May be left out, for config.yaml.
+    samples
+        A file of water analyses.
     out
         Write the verdicts to this .csv, .parquet or .xlsx file.
     """
-    settings = _open(config)
+    config, samples = (config, samples) if samples else (CONFIG, config)
+    settings = _open(config, trained=True)
     from phreatic import terminal
-    from phreatic.pipeline import answers
+    from phreatic.pipeline.serving.verdicts import Verdicts
 
-    table, report = answers.Verdicts(settings).report(samples)
+    table, report = Verdicts(settings).report(samples)
     terminal.verdicts(table)
-    terminal.say(*[f"Report: {report}"] * bool(report))
+    if report:
+        terminal.say(f"Report: {report}")
     terminal.save(table, out)
 
 
 @app.command(sort_key=5)
-def schedule(config: Path, /) -> None:
+def schedule(config: Path = CONFIG, /) -> None:
     """Retrain now, and then on the config's cron, until stopped."""
     settings = _open(config)
     from phreatic import terminal
@@ -140,7 +154,7 @@ def schedule(config: Path, /) -> None:
 
 @app.command(sort_key=6)
 def models(
-    config: Path,
+    config: Path = CONFIG,
     action: Literal["list", "promote", "rollback", "reproduce"] = "list",
     model: str | None = None,
     number: int | None = None,
@@ -155,9 +169,9 @@ def models(
     number
         The version to promote or reproduce.
     """
-    settings = _open(config)
+    settings = _open(config, trained=True)
     from phreatic import terminal
-    from phreatic.pipeline import models
+    from phreatic.pipeline.records import models
     from phreatic.tables.errors import DataError
 
     if action == "list":
@@ -171,7 +185,7 @@ def models(
 
 
 @app.command(sort_key=7)
-def serve(config: Path, /, *, host: str = "127.0.0.1", port: int = 8000) -> None:
+def serve(config: Path = CONFIG, /, *, host: str = "127.0.0.1", port: int = 8000) -> None:
     """Answer forecasts and verdicts over HTTP from the champions.
 
     Parameters
@@ -182,7 +196,7 @@ def serve(config: Path, /, *, host: str = "127.0.0.1", port: int = 8000) -> None
     settings = _open(config)
     import uvicorn
 
-    from phreatic.pipeline.api import application
+    from phreatic.pipeline.serving.api import application
 
     uvicorn.run(application(settings, host), host=host, port=port, access_log=False)
 

@@ -132,3 +132,8 @@ def example_inrush() -> pd.DataFrame:
     ).round(2)
     dates = [*pd.date_range("2016-12-01", periods=5, freq="3D"), pd.NaT]
     return table.assign(sample=[f"synthetic-new-{n + 1}" for n in table.index], date=dates)[["sample", "date", *IONS]]
+
+
+def is_synthetic(table: pd.DataFrame) -> bool:
+    """Say whether a table holds wells or samples that were generated here."""
+    return bool(table.iloc[:, 0].astype(str).str.startswith("synthetic").any())

@@ -12,8 +12,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 
 from phreatic.reporting.page import cell, head
+from phreatic.tables.errors import listed
 from phreatic.tables.files import write_table
-from phreatic.tables.sheet import Note
+from phreatic.tables.reading import Note
 
 MOST_ROWS = 60
 
@@ -34,9 +35,15 @@ def table(rows: pd.DataFrame, title: str = "") -> None:
         shown.add_column(head(str(name)), justify="right" if kind.kind in "fi" else "left", overflow="fold")
     for row in rows.head(MOST_ROWS).to_dict("records"):
         shown.add_row(*(cell(str(name), value) for name, value in row.items()))
-    say(*["", title] if title else [])
+    if title:
+        say("", title)
     _console().print(shown)
-    say(*[f"... and {len(rows) - MOST_ROWS:,} more rows."] * (len(rows) > MOST_ROWS))
+    _rest(len(rows))
+
+
+def _rest(rows: int) -> None:
+    if rows > MOST_ROWS:
+        say(f"  ... and {rows - MOST_ROWS:,} more.")
 
 
 def save(rows: pd.DataFrame, out: Path | None) -> None:
@@ -63,13 +70,12 @@ def scores(tables: Mapping[str, pd.DataFrame]) -> None:
 
 
 def forecast(rows: pd.DataFrame, model: str) -> None:
-    datums = rows["datum"].unique()
-    table(
-        rows.drop(columns=["note", *["datum"] * (len(datums) == 1)]),
-        f"Forecast by {model}. Level is {datums[0] if len(datums) == 1 else 'in metres'}.",
-    )
-    for note, wells in list(rows.drop_duplicates("well").groupby("note", sort=False)["well"])[:10]:
-        say(*[f"{wells.iloc[0]}{f' and {len(wells) - 1} more' * (len(wells) > 1)}: {note}"] * bool(note))
+    if rows["datum"].nunique(dropna=False) == 1:
+        table(rows.drop(columns=["note", "datum"]), f"Forecast by {model}. Level is {rows['datum'].iloc[0]}.")
+    else:
+        table(rows.drop(columns="note"), f"Forecast by {model}. Level is in metres.")
+    for note, wells in list(rows.drop_duplicates("well").query("note != ''").groupby("note", sort=False)["well"])[:10]:
+        say(f"{listed(wells, 1)}: {note}")
 
 
 def notes(said: list[Note]) -> None:
@@ -77,13 +83,8 @@ def notes(said: list[Note]) -> None:
     rows = pd.DataFrame(said, columns=Note._fields).drop_duplicates()
     for (file, well), group in rows.groupby(["file", "well"], sort=False):
         say("", file or (f"Well {well}" if well else "In all"))
-        say(
-            *(
-                f"  {kind:9} {message}"
-                for kind, message in zip(group["kind"][:MOST_ROWS], group["message"], strict=False)
-            )
-        )
-        say(*[f"  ... and {len(group) - MOST_ROWS:,} more."] * (len(group) > MOST_ROWS))
+        say(*(f"  {note.kind:9} {note.message}" for note in group.head(MOST_ROWS).itertuples()))
+        _rest(len(group))
 
 
 def verdicts(rows: pd.DataFrame) -> None:

@@ -57,8 +57,7 @@ def _primitive(signature: Callable[..., Any], emit: Callable[..., Any]) -> Any:
 
 #: ``load(array, row)``: the row-th group of sixteen values.
 load = _primitive(
-    lambda array, _: _lanes(array, types.intp),
-    lambda c, b, s, args: b.load(_address(c, b, s, args, _VECTOR), align=4),
+    lambda array, _: _lanes(array, types.intp), lambda c, b, s, args: b.load(_address(c, b, s, args, _VECTOR), align=4)
 )
 #: ``spread(array, index)``: one value in every lane.
 spread = _primitive(

@@ -68,11 +68,7 @@ class Population(pl.LightningModule):
         try:
             with cores.claim():
                 pl.Trainer(
-                    accelerator="cpu",
-                    devices=1,
-                    plugins=LightningEnvironment(),
-                    max_epochs=1,
-                    barebones=True,
+                    accelerator="cpu", devices=1, plugins=LightningEnvironment(), max_epochs=1, barebones=True
                 ).fit(self, range(self.steps))
         finally:
             torch.set_num_threads(threads)

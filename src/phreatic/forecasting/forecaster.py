@@ -2,19 +2,18 @@
 
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from phreatic.forecasting import drought, explanation, outlook, scenarios, triggers
-from phreatic.forecasting.bands import Bands
 from phreatic.forecasting.ensemble import MEMBERS, Ensemble, unseen_masks
+from phreatic.forecasting.fitted import Fitted
 from phreatic.forecasting.recipes import RECIPES, Recipe
 from phreatic.forecasting.record import Record, Scaling, spin_up
 from phreatic.forecasting.weather import Weather
-from phreatic.tables import files, roles
+from phreatic.tables import roles
 from phreatic.tables.errors import DataError, DataWarning, listed
 from phreatic.tables.panel import Panel, checked
 from phreatic.tables.settings import chosen, validated
@@ -24,7 +23,7 @@ LEAST_READINGS = 24
 MOST_HORIZON_YEARS = 50
 
 
-class Forecaster:
+class Forecaster(Fitted):
     """Forecast groundwater levels, with bands, for one well or a network.
 
     Parameters
@@ -40,7 +39,7 @@ class Forecaster:
     recipe : {"default", "paper"}
         Ours, or the LSTM of Yan et al. (2020), doi:10.13278/j.cnki.jjuese.20190055.
     settings : mapping, optional
-        Changes to the recipe; see `phreatic.forecasting.recipes.Recipe`.
+        Changes to the recipe; see docs/reference.md.
 
     Attributes
     ----------
@@ -70,14 +69,14 @@ class Forecaster:
 
     def fit(self, history: pd.DataFrame) -> Self:
         """Learn from a table of well, date, level (head, m) and a column a driver, at any interval."""
-        self._check_settings()
+        self.checked_recipe()
         history = checked(history, what="The history")
         names = [name for name in roles.drivers(history.columns) if history[name].notna().any()]
         return self.fit_panel(Panel.of(history, Calendar.following(self.step, history["date"]), names))
 
     def fit_panel(self, panel: Panel) -> Self:
         """Learn from readings that are already on the calendar."""
-        recipe, skipped = self._check_settings(), unusable(panel)
+        recipe, skipped = self.checked_recipe(), unusable(panel)
         if len(skipped) == len(panel.wells):
             raise DataError(f"No well can be fitted. {listed(f'{well}: {why}' for well, why in skipped.items())}.")
         for well, why in skipped.items():
@@ -95,12 +94,8 @@ class Forecaster:
             ensembles.append(Ensemble({name: members[name] for name in priors}))
             ensembles[-1].fit(record, unseen, list(priors.values()), horizon)
         self.forecasts_, self.simulations_ = ensembles
-        self.recipe_, self.calendar_, self.scaling_, self.weather_ = (
-            recipe,
-            panel.calendar,
-            scaling,
-            Weather.fit(panel, record),
-        )
+        self.recipe_, self.calendar_, self.scaling_ = recipe, panel.calendar, scaling
+        self.weather_ = Weather.fit(panel, record)
         self.wells_, self.drivers_, self.skipped_ = panel.wells, panel.names, skipped
         self.experience_ = np.quantile(record.drivers, [0.05, 0.95], axis=1)
         self.period_ = [panel.start, int(panel.numbers[-1])]
@@ -108,7 +103,8 @@ class Forecaster:
         self.reference_ = [max(first, last - 29), last]
         return self
 
-    def _check_settings(self) -> Recipe:
+    def checked_recipe(self) -> Recipe:
+        """Return the recipe with its changed settings, or say which argument is wrong."""
         if self.step not in DAYS:
             raise DataError(f"step must be month, week or day, not {self.step!r}.")
         most = int(MOST_HORIZON_YEARS * Calendar(self.step).year)
@@ -120,21 +116,6 @@ class Forecaster:
         if unknown := (recipe.forecasters | recipe.simulators).keys() - MEMBERS.keys():
             raise DataError(f"There is no member {listed(unknown)}. Choose from {', '.join(MEMBERS)}.")
         return recipe
-
-    @property
-    def search_(self) -> dict[str, Any]:
-        """The searched network's trials and training-loss curves."""
-        empty = {"trials": pd.DataFrame(), "curves": np.empty((0, 0))}
-        return next((member.state for member in self.forecasts_.members.values() if "trials" in member.state), empty)
-
-    @property
-    def trials_(self) -> pd.DataFrame:
-        return self.search_["trials"].copy()
-
-    @property
-    def weights_(self) -> pd.DataFrame:
-        index = pd.MultiIndex.from_product([self.wells_, range(1, self.horizon + 1)], names=["well", "lead"])
-        return pd.DataFrame(self.forecasts_.weights.reshape(-1, len(index)).T, index, list(self.forecasts_.members))
 
     def predict(self, history: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
         """Forecast the steps after the last date in `history`.
@@ -206,44 +187,6 @@ class Forecaster:
         """Return the step response (m) to a tenth more of rain and of each pump, by month, and each one's memory."""
         return explanation.responses(outlook.issue(self, history))
 
-    def save(self, path: str | Path) -> None:
-        """Write the model to one file of JSON and arrays."""
-        outlook.require_fitted(self)
-        state = {name: getattr(self, name) for name in _PLAIN}
-        state |= {name: vars(getattr(self, name)) for name in _PARTS}
-        state |= {name: getattr(self, name).state() for name in _ENSEMBLES}
-        files.save_model(path, "Forecaster", state | {"recipe_": self.recipe_.model_dump()})
-
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read a saved model."""
-        state, model = files.load_model(path, "Forecaster"), cls()
-        vars(model).update({name: state[name] for name in _PLAIN}, recipe_=Recipe(**state["recipe_"]))
-        vars(model).update({name: kind(**state[name]) for name, kind in _PARTS.items()})
-        for name in _ENSEMBLES:
-            saved = state[name]
-            members = {k: MEMBERS[k](model.recipe_, model.horizon, model.seed, v) for k, v in saved["members"].items()}
-            setattr(model, name, Ensemble(members, saved["weights"], Bands(**saved["bands"])))
-        return model
-
-
-_PLAIN = (
-    "step",
-    "horizon",
-    "coverage",
-    "seed",
-    "recipe",
-    "settings",
-    "wells_",
-    "drivers_",
-    "skipped_",
-    "experience_",
-    "period_",
-    "reference_",
-)
-_PARTS: dict[str, Any] = {"calendar_": Calendar, "scaling_": Scaling, "weather_": Weather}
-_ENSEMBLES = ("forecasts_", "simulations_")
-
 
 def unusable(panel: Panel) -> dict[str, str]:
     """Return the reason for each well that cannot be fitted."""
@@ -251,9 +194,8 @@ def unusable(panel: Panel) -> dict[str, str]:
     for well, level in zip(panel.wells, panel.level, strict=True):
         read = np.flatnonzero(~np.isnan(level))
         if len(read) < LEAST_READINGS:
-            reasons[well] = (
-                f"its record is too short, with levels in {len(read)} {step}{'s' * (len(read) != 1)} where {LEAST_READINGS} are needed"
-            )
+            steps = f"1 {step}" if len(read) == 1 else f"{len(read)} {step}s"
+            reasons[well] = f"its record is too short, with levels in {steps} where {LEAST_READINGS} are needed"
         elif np.ptp(read) + 1 < int(panel.calendar.year):
             reasons[well] = f"its record is too short, spanning {np.ptp(read) + 1} {step}s where a year is needed"
         elif np.ptp(level[read]) < 1e-6:

@@ -4,34 +4,26 @@ import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from phreatic.forecasting.ensemble import Ensemble
+from phreatic.forecasting.fitted import Fitted
 from phreatic.forecasting.record import Record, after, in_chunks
 from phreatic.tables import roles
 from phreatic.tables.errors import DataError, DataWarning, listed
 from phreatic.tables.panel import ONLY_WELL, Panel, checked
 
-if TYPE_CHECKING:
-    from phreatic.forecasting.forecaster import Forecaster
-
 _TRAJECTORIES = 1000
 BEYOND_EXPERIENCE = 0.4  # the error allowed for in an effect of pumping that the record never saw, as a share of it
-
-
-def require_fitted(model: "Forecaster") -> None:
-    if not hasattr(model, "wells_"):
-        raise DataError("This Forecaster is not fitted. Call fit, or Forecaster.load.")
 
 
 @dataclass
 class Paths:
     """The blend's levels, as z-scores, after origins [wells, origins] under futures [wells, origins, futures, ...]."""
 
-    model: "Forecaster"
+    model: Fitted
     ensemble: Ensemble
     record: Record
     origins: np.ndarray
@@ -131,9 +123,9 @@ class Outlook:
         return table.assign(note=pd.array(self.notes, "str").repeat(len(self.numbers)))
 
 
-def prepared(model: "Forecaster", table: pd.DataFrame, what: str, needs: tuple[str, ...]) -> tuple[Panel, Record]:
+def prepared(model: Fitted, table: pd.DataFrame, what: str, needs: tuple[str, ...]) -> tuple[Panel, Record]:
     """Check a table against what the model was fitted on, and fill and scale it as in training."""
-    require_fitted(model)
+    model.require_fitted()
     table = checked(table, (*needs, *model.drivers_), what)
     if len(model.wells_) == 1 and (table["well"] == ONLY_WELL).all():
         table = table.assign(well=model.wells_[0])
@@ -147,7 +139,7 @@ def prepared(model: "Forecaster", table: pd.DataFrame, what: str, needs: tuple[s
     return panel, Record.of(panel, model.scaling_, wells[wells >= 0])
 
 
-def given(model: "Forecaster", wells: list[str], numbers: np.ndarray, future: pd.DataFrame) -> np.ndarray:
+def given(model: Fitted, wells: list[str], numbers: np.ndarray, future: pd.DataFrame) -> np.ndarray:
     """Return the drivers [wells, leads, drivers] that a table gives for some steps, with NaN for the rest."""
     shared = isinstance(future, pd.DataFrame) and "well" not in future
     future = checked(future, ("date",), "The future table")
@@ -166,7 +158,7 @@ def given(model: "Forecaster", wells: list[str], numbers: np.ndarray, future: pd
     return np.pad(panel.drivers, [(0, 1), (0, 1), (0, 0)], constant_values=np.nan)[rows][:, steps]
 
 
-def issue(model: "Forecaster", history: pd.DataFrame, future: pd.DataFrame | None = None) -> Outlook:
+def issue(model: Fitted, history: pd.DataFrame, future: pd.DataFrame | None = None) -> Outlook:
     """Set up the forecast that follows a history."""
     panel, record = prepared(model, history, "The history", ("date", "level"))
     record = _pumping_held(panel, record)
@@ -207,7 +199,7 @@ def _pumping_held(panel: Panel, record: Record) -> Record:
     return replace(record, drivers=drivers)
 
 
-def simulate(model: "Forecaster", drivers: pd.DataFrame) -> pd.DataFrame:
+def simulate(model: Fitted, drivers: pd.DataFrame) -> pd.DataFrame:
     """Simulate the whole span of a table of drivers."""
     if isinstance(drivers, pd.DataFrame):
         drivers = drivers.drop(columns="level", errors="ignore")

@@ -15,7 +15,7 @@ from phreatic.compute import cores
 from phreatic.identification import blend, folds, inputs, review, verdicts
 from phreatic.identification.members import MEMBERS
 from phreatic.identification.mixing import Waters
-from phreatic.identification.recipes import RECIPES
+from phreatic.identification.recipes import RECIPES, Recipe
 from phreatic.tables import files
 from phreatic.tables.errors import DataError, DataWarning, listed
 from phreatic.tables.ions import IONS, milliequivalents
@@ -36,7 +36,7 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
     tracers : sequence of str, optional
         Inputs beside na_k, ca, mg, cl, hco3 and so4 (mg/L). By default, every other numeric column given to `fit`.
     settings : mapping, optional
-        Changes to the recipe; see `phreatic.identification.recipes.Recipe`.
+        Changes to the recipe; see docs/reference.md.
 
     Attributes
     ----------
@@ -61,9 +61,7 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from reference samples. Samples of one group, by default the `site` column, are validated together."""
-        recipe = chosen(RECIPES, self.recipe, self.settings)
-        if unknown := recipe.blend.keys() - MEMBERS.keys():
-            raise DataError(f"There is no member {listed(unknown)}. Choose from {', '.join(MEMBERS)}.")
+        recipe = self.checked_recipe()
         columns = inputs.columns_of(X, self.tracers)
         table, labels, sites, left_out = _references(inputs.checked(X, columns), columns, y, groups)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -90,6 +88,13 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
         for note in self.notes_:
             warnings.warn(note, DataWarning, stacklevel=2)
         return self
+
+    def checked_recipe(self) -> Recipe:
+        """Return the recipe with its changed settings, or say which is wrong."""
+        recipe = chosen(RECIPES, self.recipe, self.settings)
+        if unknown := recipe.blend.keys() - MEMBERS.keys():
+            raise DataError(f"There is no member {listed(unknown)}. Choose from {', '.join(MEMBERS)}.")
+        return recipe
 
     @property
     def trials_(self) -> pd.DataFrame:
@@ -136,7 +141,17 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
 
         For a `mixture`, the source is the largest part and the probability is that of a blend. An `unknown` has neither.
         """
-        return verdicts.judge(self, self._table(X, complete=False, chemical=True))
+        return self.assess(X)[0]
+
+    def assess(self, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return what `identify` does, and `mixing_ranges` of the complete samples, for the cost of one."""
+        table = self._table(X, complete=False, chemical=True)
+        basis = verdicts.Basis(
+            self.classes_, self.references_, self.waters_, self.inseparable_, self.inputs_.columns[6:]
+        )
+        found, fit = verdicts.judge(basis, table, self.chances(table))
+        complete = table[IONS].notna().all(axis=1).to_numpy()
+        return found, verdicts.ranges(self.classes_, table, fit)[complete.repeat(len(self.classes_))]
 
     def mixing(self, X: Any) -> pd.DataFrame:
         """Return each source's fraction of each sample. They sum to 1, and mean nothing for an `unknown` water."""
@@ -146,17 +161,7 @@ class SourceClassifier(ClassifierMixin, BaseEstimator):
     def mixing_ranges(self, X: Any) -> pd.DataFrame:
         """Return a row a sample and source: fraction, its 90% range, and whether it is identifiable."""
         table = self._table(X, chemical=True)
-        fit, count = self.waters_.assess(milliequivalents(table)), len(self.classes_)
-        fits = np.minimum(fit["to_sources"].min(1), fit["to_blends"]) <= 1
-        columns = {
-            "sample": inputs.sample_names(table).repeat(count),
-            "source": np.tile(self.classes_, len(table)),
-            "fraction": fit["fractions"].ravel(),
-            "lower": np.minimum(fit["lower"], fit["fractions"]).ravel(),
-            "upper": np.maximum(fit["upper"], fit["fractions"]).ravel(),
-            "identifiable": (fits[:, None] & (fit["upper"] - fit["lower"] <= verdicts.LOOSE + 1e-9)).ravel(),
-        }
-        return pd.DataFrame(columns, index=table.index.repeat(count))
+        return verdicts.ranges(self.classes_, table, self.waters_.assess(milliequivalents(table)))
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file of JSON and arrays."""

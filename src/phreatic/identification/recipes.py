@@ -12,7 +12,7 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 class Recipe(Settings):
     """The inputs, how the Elman networks are trained, what the GA searches, and what is blended in."""
 
-    #: Members of `classifier.MEMBERS` and their weights before cross-validation has had its say.
+    #: Members of `members.MEMBERS` and their weights before cross-validation has had its say.
     blend: dict[str, PositiveFloat] = {"elman": 1, "extra_trees": 1, "discriminant": 1}
     #: Standardised log meq/L and shares, or mg/L scaled to [0, 1].
     inputs: Literal["chemical", "min_max"] = "chemical"

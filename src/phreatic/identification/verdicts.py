@@ -1,18 +1,15 @@
 """From probabilities and distances to a verdict, with its reasons in words."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from phreatic.identification.inputs import sample_names
-from phreatic.identification.mixing import LEAST_MIXTURE, logs
+from phreatic.identification.mixing import LEAST_MIXTURE, Waters, logs
 from phreatic.identification.review import LEAST_SAMPLES
 from phreatic.tables import ions
-
-if TYPE_CHECKING:
-    from phreatic.identification.classifier import SourceClassifier
 
 SURE = 0.75  # the probability from which a source is identified
 SURE_AMONG_TWINS = 0.95  # the same, when the runner-up is one that validation could not tell from it
@@ -20,17 +17,27 @@ LOOSE = 0.5  # the width of a fraction's range from which it is not identifiable
 _NAMES = list(ions.LABELS.values())
 
 
-def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
-    """Return a row a sample. Incomplete analyses are `unknown`."""
+class Basis(NamedTuple):
+    """What a sample is held against."""
+
+    sources: np.ndarray
+    references: pd.DataFrame
+    waters: Waters
+    inseparable: np.ndarray  # [sources, sources]
+    tracers: list[str]
+
+
+def judge(basis: Basis, table: pd.DataFrame, chances: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """Return a row a sample, and how each fits the waters. Incomplete analyses are `unknown`."""
     meq = ions.milliequivalents(table)
     whole = ~np.isnan(meq).any(1)
     known = np.where(whole[:, None], meq, 1.0)
-    chances, fit = model.chances(table), model.waters_.assess(known)
+    fit = basis.waters.assess(known)
     rows, (best, second) = np.arange(len(table)), np.argsort(-chances, axis=1, kind="stable")[:, :2].T
     top, to_sources = chances[rows, best], fit["to_sources"]
-    scarce = np.bincount(model.references_["y"])[best] < LEAST_SAMPLES
-    unsure = top < np.where(model.inseparable_[best, second], SURE_AMONG_TWINS, SURE)
-    atypical, unlike = (to_sources[rows, best] > 1) | _one_ion_out(model, logs(known), best), to_sources.min(1) > 1
+    scarce = np.bincount(basis.references["y"])[best] < LEAST_SAMPLES
+    unsure = top < np.where(basis.inseparable[best, second], SURE_AMONG_TWINS, SURE)
+    atypical, unlike = (to_sources[rows, best] > 1) | _one_ion_out(basis, logs(known), best), to_sources.min(1) > 1
     mixed = (fit["to_blends"] <= 1) & (fit["mixture"] > np.where(unlike, LEAST_MIXTURE, 0.6))
     verdict = np.select(
         [~whole, mixed, unlike, unsure | scarce | atypical],
@@ -38,12 +45,12 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
         "identified",
     )
 
-    sources, balance, waters = model.classes_.astype(str), ions.charge_balance(table), model.waters_
+    sources, balance, waters = basis.sources.astype(str), ions.charge_balance(table), basis.waters
     points = logs(known)
     scores = (points[:, None] - waters.means) / waters.spreads
     deciding = np.argsort(scores[rows, best] ** 2 - scores[rows, second] ** 2, axis=1)[:, :2]
-    nearest = _nearest(model, points)
-    checks = _checks(model, table, meq, balance)
+    nearest = _nearest(basis, points)
+    checks = _checks(basis, table, meq, balance)
     candidates, reasons = [], []
     for n, kind in enumerate(verdict.tolist()):
         named: list[int] = []
@@ -61,8 +68,10 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
             why = f"Most like {sources[best[n]]}: against {sources[second[n]]}, {odd}."
             if kind == "ambiguous":
                 why += f" Candidates: {', '.join(f'{sources[k]} {chances[n, k]:.0%}' for k in named)}."
-                why += f" {sources[best[n]]} has too few reference samples to be identified." * bool(scarce[n])
-                why += f" It lies outside the references of {sources[best[n]]}." * bool(atypical[n])
+                if scarce[n]:
+                    why += f" {sources[best[n]]} has too few reference samples to be identified."
+                if atypical[n]:
+                    why += f" It lies outside the references of {sources[best[n]]}."
         candidates.append(", ".join(sources[k] for k in named))
         reasons.append(f"{why} Nearest references: {nearest[n]}.{checks[n]}" if whole[n] else why + checks[n])
 
@@ -70,21 +79,35 @@ def judge(model: "SourceClassifier", table: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "sample": table["sample"].to_numpy() if "sample" in table else sample_names(table),
         "verdict": verdict,
-        "source": pd.Series(model.classes_[lead], table.index).where(verdict != "unknown"),
+        "source": pd.Series(basis.sources[lead], table.index).where(verdict != "unknown"),
         "probability": np.where(verdict == "unknown", np.nan, np.where(mixed, fit["mixture"], top)),
         "candidates": candidates,
         "water_type": ions.water_types(meq),
         "charge_balance": balance,
         "reasons": reasons,
     }
-    return pd.DataFrame(columns, index=table.index)
+    return pd.DataFrame(columns, index=table.index), fit
 
 
-def _one_ion_out(model: "SourceClassifier", points: np.ndarray, best: np.ndarray) -> np.ndarray:
+def ranges(sources: np.ndarray, table: pd.DataFrame, fit: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Return a row a sample and source: fraction, its range, and whether it is identifiable."""
+    fits = np.minimum(fit["to_sources"].min(1), fit["to_blends"]) <= 1
+    columns = {
+        "sample": sample_names(table).repeat(len(sources)),
+        "source": np.tile(sources, len(table)),
+        "fraction": fit["fractions"].ravel(),
+        "lower": np.minimum(fit["lower"], fit["fractions"]).ravel(),
+        "upper": np.maximum(fit["upper"], fit["fractions"]).ravel(),
+        "identifiable": (fits[:, None] & (fit["upper"] - fit["lower"] <= LOOSE + 1e-9)).ravel(),
+    }
+    return pd.DataFrame(columns, index=table.index.repeat(len(sources)))
+
+
+def _one_ion_out(basis: Basis, points: np.ndarray, best: np.ndarray) -> np.ndarray:
     """Mark samples with an ion well beyond all of their likeliest source's references, which the others could mask."""
-    groups = pd.DataFrame(logs(ions.milliequivalents(model.references_))).groupby(model.references_["y"])
+    groups = pd.DataFrame(logs(ions.milliequivalents(basis.references))).groupby(basis.references["y"])
     beyond = np.maximum(groups.min().to_numpy()[best] - points, points - groups.max().to_numpy()[best])
-    return (beyond > 1.75 * model.waters_.spreads[best]).any(1)
+    return (beyond > 1.75 * basis.waters.spreads[best]).any(1)
 
 
 def _departures(differences: np.ndarray, which: np.ndarray) -> str:
@@ -106,19 +129,19 @@ def _blend(sources: np.ndarray, fractions: np.ndarray, lower: np.ndarray, upper:
     )
 
 
-def _nearest(model: "SourceClassifier", points: np.ndarray) -> list[str]:
-    references = model.references_
+def _nearest(basis: Basis, points: np.ndarray) -> list[str]:
+    references = basis.references
     known = logs(ions.milliequivalents(references))
     labels = [
-        f"{name} ({source})" for name, source in zip(references["sample"], model.classes_[references["y"]], strict=True)
+        f"{name} ({source})" for name, source in zip(references["sample"], basis.sources[references["y"]], strict=True)
     ]
     spread = known.std(0).clip(0.05)
     return [", ".join(labels[k] for k in row) for row in KDTree(known / spread).query(points / spread, 3)[1].tolist()]
 
 
-def _checks(model: "SourceClassifier", table: pd.DataFrame, meq: np.ndarray, balance: np.ndarray) -> list[str]:
+def _checks(basis: Basis, table: pd.DataFrame, meq: np.ndarray, balance: np.ndarray) -> list[str]:
     """Return what is doubtful about each analysis."""
-    said, tracers = [""] * len(table), np.array(model.inputs_.columns[6:], str)
+    said, tracers = [""] * len(table), np.array(basis.tracers, str)
     for n in np.flatnonzero(np.isnan(meq).any(1)):
         said[n] += f" The analysis is incomplete: {', '.join(np.array(_NAMES)[np.isnan(meq[n])])} is missing."
     for n in np.flatnonzero(np.abs(balance) > ions.BALANCE_LIMIT):

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from phreatic.pipeline.study import Problem, data_hash
-from phreatic.pipeline.workspace import Workspace
+from phreatic.pipeline.hashes import data_hash
 from phreatic.tables.errors import DataError
 from phreatic.tables.files import write_table
 
@@ -15,25 +14,14 @@ FORMAT = 1
 DRIFT = 1.5  # times the backtest's error
 
 
-def _folder(workspace: Workspace, problem: Problem) -> Path:
-    return workspace.archive / problem.name
-
-
-def keep(
-    workspace: Workspace,
-    problem: Problem,
-    version: object,
-    given: pd.DataFrame,
-    answer: pd.DataFrame,
-    what_if: bool = False,
-) -> None:
+def keep(folder: Path, version: int, given: pd.DataFrame, answer: pd.DataFrame, what_if: bool = False) -> None:
     """Store an answer once. One for drivers or a history that the caller supplied is `what_if`, and is never scored."""
     asked = data_hash(given)
-    path = _folder(workspace, problem) / f"v{version}-{asked[:12]}-{data_hash(answer)[:12]}.parquet"
+    path = folder / f"v{version}-{asked[:12]}-{data_hash(answer)[:12]}.parquet"
     if not path.exists():
         facts = {
             "issued": datetime.now(UTC),
-            "model_version": int(str(version)),
+            "model_version": version,
             "data_hash": asked,
             "what_if": what_if,
             "format": FORMAT,
@@ -49,9 +37,9 @@ def read(folder: Path) -> pd.DataFrame:
     return pd.concat(tables).sort_values("issued", kind="stable", ignore_index=True) if tables else pd.DataFrame()
 
 
-def live(workspace: Workspace, problem: Problem, history: pd.DataFrame, skill: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def live(folder: Path, history: pd.DataFrame, skill: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Score issued forecasts against the readings that have come: `live` by well, and `live_summary` by lead."""
-    issued = read(_folder(workspace, problem))
+    issued = read(folder)
     if issued.empty:
         return {}
     issued = issued[~issued["what_if"]].drop_duplicates(["well", "date", "lead"], keep="last")

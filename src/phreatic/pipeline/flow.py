@@ -16,16 +16,18 @@ from prefect.states import Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from phreatic.compute import cores, progress
-from phreatic.pipeline import cluster, recovery, release
+from phreatic.pipeline import recovery, release
 from phreatic.pipeline.config import Config
 from phreatic.pipeline.problems import problems
-from phreatic.pipeline.registry import Registry
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Study
+from phreatic.pipeline.records.registry import Registry
+from phreatic.pipeline.records.store import Store
 from phreatic.pipeline.release import Entry
-from phreatic.pipeline.store import Store
-from phreatic.pipeline.study import Problem, Study
+from phreatic.pipeline.services import cluster
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.files import write_table
-from phreatic.tables.levels import Reading
+from phreatic.tables.reading import Reading
 
 step = task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{problem.subject}")
 # Finished training is kept under a key of the data, settings and code, so that a run that was cut short resumes.

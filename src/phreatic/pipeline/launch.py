@@ -5,8 +5,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from phreatic.pipeline import servers
 from phreatic.pipeline.config import Config
+from phreatic.pipeline.services import servers
 from phreatic.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _deliver() -> None:
 
 def ui(announce: Callable[[str, str], None]) -> None:
     """Serve both UIs until interrupted."""
-    from phreatic.pipeline.store import Store
+    from phreatic.pipeline.records.store import Store
 
     workspace = Workspace()
     store = Store(workspace)

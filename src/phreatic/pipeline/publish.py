@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from phreatic.pipeline.config import Config
-from phreatic.pipeline.study import Results
+from phreatic.pipeline.problems.study import Results
 from phreatic.pipeline.workspace import Workspace
-from phreatic.reporting import levels, page
+from phreatic.reporting import levels, page, sources
 from phreatic.tables.files import replacing, write_table, write_workbook
 
 
@@ -27,11 +27,8 @@ def report(
     write_workbook(exports, workspace.reports / f"{config.name}.xlsx")
     for name, table in exports.items():
         write_table(table, folder / f"{name}.csv")
-    for name in {*levels.EXPORTS, "source_scores", "source_weights"} - exports.keys():
+    for name in {*levels.EXPORTS, *sources.EXPORTS} - exports.keys():
         (folder / f"{name}.csv").unlink(missing_ok=True)  # Last month's answer must not pass for this month's.
-    sections = {
-        key: results[subject].section if subject in results else None
-        for key, subject in (("levels", "levels"), ("sources", "samples"))
-    }
+    sections = dict.fromkeys(("levels", "samples")) | {subject: one.section for subject, one in results.items()}
     context = sections | {"recipe": config.recipe, "decisions": decisions, "synthetic": synthetic}
     return write_page(workspace.reports / f"{config.name}.html", "report.html", config, **context)

@@ -9,8 +9,8 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from phreatic.pipeline.config import Config
-from phreatic.pipeline.registry import Registry
-from phreatic.pipeline.store import Store
+from phreatic.pipeline.records.registry import Registry
+from phreatic.pipeline.records.store import Store
 
 _SETTLED = 600  # seconds after which a partial file cannot be another command's, still being written
 

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from phreatic.pipeline import archive, publish, tracking
+from phreatic.pipeline import archive, publish
 from phreatic.pipeline.config import Config
-from phreatic.pipeline.promotion import Decision
-from phreatic.pipeline.registry import Registry
-from phreatic.pipeline.study import Problem, Study
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Decision, Study
+from phreatic.pipeline.records import tracking
+from phreatic.pipeline.records.registry import Registry
 from phreatic.pipeline.workspace import Workspace
-from phreatic.tables.levels import Reading
+from phreatic.synthetic import is_synthetic
+from phreatic.tables.reading import Reading
 
 
 @dataclass
@@ -55,9 +58,17 @@ class Entry:
         assert study
         return study
 
+    def said(self, new: Any, champion: Any) -> str:
+        """Put the decision about a new version, if there is one, in words."""
+        name, (promote, reason) = self.problem.name, self.decision
+        if promote:
+            return f"{name} version {new.version} is now the champion: {reason}."
+        outcome = f"version {new.version} is not made the champion" if new else "was not retrained"
+        return f"{name} {outcome}: {reason}. Version {champion.version} answers."
+
 
 def release(entries: list[Entry], config: Config, workspace: Workspace) -> tuple[list[str], Path]:
-    """Return what was decided, and the bulletin's path. If anything fails, no new version is left behind."""
+    """Return what was decided and found, and the bulletin's path. If anything fails, no new version is left behind."""
     trained = [entry for entry in entries if entry.new]
     for entry in trained:
         if entry.new and entry.old:
@@ -71,21 +82,15 @@ def release(entries: list[Entry], config: Config, workspace: Workspace) -> tuple
             assert entry.new
             run = tracking.record(entry.registry.store, entry.problem, entry.reading.table, entry.new)
             versions[entry.problem.name] = entry.registry.register(run, entry.key, entry.decision.reason)
-        decisions, serving = [], []
-        for entry in entries:
-            name, (promote, reason) = entry.problem.name, entry.decision
-            serving.append(versions[name] if promote else entry.registry.required_champion())
-            outcome = (
-                f"version {versions[name].version} is {'now' if promote else 'not made'} the champion"
-                if entry.new
-                else "was not retrained"
-            )
-            decisions.append(
-                f"{name} {outcome}: {reason}." + f" Version {serving[-1].version} answers." * (not promote)
-            )
-        synthetic = any(
-            entry.reading.table.iloc[:, 0].astype(str).str.startswith("synthetic").any() for entry in entries
-        )
+        serving = [
+            versions[entry.problem.name] if entry.decision.promote else entry.registry.required_champion()
+            for entry in entries
+        ]
+        decisions = [
+            entry.said(versions.get(entry.problem.name), champion)
+            for entry, champion in zip(entries, serving, strict=True)
+        ]
+        synthetic = any(is_synthetic(entry.reading.table) for entry in entries)
         report = publish.report(workspace, config, results, decisions, synthetic)
         for entry in trained:
             entry.registry.settle(versions[entry.problem.name], entry.decision.promote)
@@ -93,6 +98,6 @@ def release(entries: list[Entry], config: Config, workspace: Workspace) -> tuple
         for entry in trained:
             entry.registry.drop_pending()
     for entry, version in zip(entries, serving, strict=True):
-        if (issued := results[entry.problem.subject].exports.get("forecast")) is not None:
-            archive.keep(workspace, entry.problem, version.version, entry.reading.table, issued)
-    return decisions, report
+        if (issued := results[entry.problem.subject].issued) is not None:
+            archive.keep(workspace.archive / entry.problem.name, int(version.version), entry.reading.table, issued)
+    return decisions + [line for one in results.values() for line in one.headlines], report

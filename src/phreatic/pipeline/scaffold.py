@@ -22,10 +22,16 @@ forecast:
 identify:
   data: data/synthetic_samples.csv
 """
+_FORECAST = """\
+  step: month # or week, day
+  horizon: 12
+  # For the chance of crossing a level and, with pumping, the rate that keeps it small. Heads (m), one or one a well:
+  # triggers: {lower: {A well: 12.5}, risk: 0.1}
+  # scenarios: [{name: Rain down 15%, scale: {rain: 0.85}}]"""
 
 
 def _name(folder: Path) -> str:
-    return _quoted(re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:100] or "study")
+    return _quoted(re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:60] or "study")
 
 
 def _quoted(text: str) -> str:
@@ -77,7 +83,8 @@ def draft(folder: Path, level_files: list[Path], sample_file: Path | None) -> tu
             problems.append(str(error))
             said = [f"to do: {error}"]
         lines += [f"      # {' '.join(line.split())}" for line in said]
-        lines += ["  step: month # or week, day", "  horizon: 12"] * (section == "forecast")
+        if section == "forecast":
+            lines.append(_FORECAST)
     folder.mkdir(parents=True, exist_ok=True)
     config.write_text("\n".join(lines) + "\n", "utf-8")
     return config, problems

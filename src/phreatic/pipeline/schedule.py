@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from phreatic.pipeline import servers
 from phreatic.pipeline.config import Config
+from phreatic.pipeline.services import servers
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.errors import DataError
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from phreatic.tables.errors import DataError
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -32,6 +34,15 @@ class Workspace:
         """Prefect's home, logs, locks and unfinished work."""
         (folder := self.root / ".phreatic").mkdir(exist_ok=True)
         return folder
+
+    def require_store(self, config: Path) -> None:
+        """Refuse if nothing was ever run here, and say where it was if the config's own folder shows that."""
+        if os.environ.get("MLFLOW_TRACKING_URI") or self.store.exists():
+            return
+        remedy = f"Run `phreatic run {config.name}` first, or change to the folder where you ran it."
+        if Workspace(config.parent).store.exists():
+            remedy = f"Change to {config.parent}, where it was run."
+        raise DataError(f"There is no champion in {self.root}. {remedy}")
 
     def lock(self, name: str) -> FileLock:
         """Return a lock that the system releases when its holder dies."""

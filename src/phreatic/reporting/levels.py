@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from phreatic.reporting import wells
-from phreatic.reporting.page import BLUE, NAMES, Figure, figure, line, values
+from phreatic.reporting.page import BLUE, Figure, called, figure, line, values
 
 MOST_DETAILED = 120  # wells, in order of risk, with a full set of figures; the others get their hydrograph
 _MOST_POINTS = 200_000  # readings drawn in one page's hydrographs
@@ -40,9 +40,7 @@ def section(tables: Mapping[str, pd.DataFrame], facts: Mapping[str, Any]) -> dic
         parts.append(wells.part(well, own, facts, _MOST_POINTS // len(overview), rank < MOST_DETAILED))
     return {
         **facts,
-        "ours": " and ".join(
-            filter(None, (", ".join(NAMES[name] for name in facts["members"][:-1]), NAMES[facts["members"][-1]]))
-        ),
+        "ours": ", ".join(map(called, facts["members"])),
         "overview": overview.to_dict("records"),
         "end": overview["date"].max(),
         "triggers": overview["chance_crossing"].notna().any(),

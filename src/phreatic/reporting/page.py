@@ -13,10 +13,8 @@ from markupsafe import Markup
 
 BLUE, ORANGE, GREEN, RED, GREY, INK = "#1769aa", "#d97706", "#16876a", "#c0392b", "#8a94a0", "#1f2933"
 COLOURS = [BLUE, ORANGE, GREEN, "#9b59b6", RED, "#7a5c3e", "#17a2b8", "#d6589f", "#7c8a1a", GREY]
-NAMES = {
+_NAMES = {
     "phreatic": "phreatic",
-    "last_value": "Last value",
-    "monthly_mean": "Monthly mean",
     "linear": "Linear model",
     "univariate_lstm": "Univariate LSTM",
     "bp_network": "BP network",
@@ -26,10 +24,7 @@ NAMES = {
     "elman": "GA-Elman",
     "ga_elman": "GA-Elman alone",
     "plain_elman": "Plain Elman",
-    "linear_discriminant": "Linear discriminant",
     "discriminant": "Shrunk discriminant",
-    "random_forest": "Random forest",
-    "extra_trees": "Extra trees",
 }
 _HEADS = {
     "rmse": "RMSE",
@@ -103,24 +98,25 @@ def cell(name: str, value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float):
-        if name.startswith(_SHARES):
-            return (
-                "<1%"
-                if value < 0.005 and name.startswith(("chance", "prob"))
-                else ">99%"
-                if value >= 0.995 and name.startswith(("chance", "prob"))
-                else f"{value:.0%}"
-            )
-        if name in _METRES:
-            return f"{value:.2f}"
-        return (
-            f"{value:,.0f}"
-            if name.endswith("rate") and value > 10 or abs(value) >= 1e4
-            else f"{value:.2f}"
-            if abs(value) >= 1
-            else f"{value:.3g}"
-        )
-    return NAMES.get(value, value) if name in ("model", "baseline", "member") else str(value)
+        return _number(name, value)
+    return called(value) if name in ("model", "baseline", "member") else str(value)
+
+
+def _number(name: str, value: float) -> str:
+    if name.startswith(("chance", "probability")) and not 0.005 <= value < 0.995:  # Nothing here is certain.
+        return "<1%" if value < 0.5 else ">99%"
+    if name.startswith(_SHARES):
+        return f"{value:.0%}"
+    if name in _METRES:
+        return f"{value:.2f}"
+    if abs(value) >= (10 if name.endswith("rate") else 1e4):
+        return f"{value:,.0f}"
+    return f"{value:.2f}" if abs(value) >= 1 else f"{value:.3g}"
+
+
+def called(model: str) -> str:
+    """Return a model's name as people read it."""
+    return _NAMES.get(model) or head(model)
 
 
 def head(name: str) -> str:

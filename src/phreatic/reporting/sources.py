@@ -6,10 +6,12 @@ from typing import Any
 import pandas as pd
 
 from phreatic.reporting import diagrams
-from phreatic.reporting.page import BLUE, COLOURS, NAMES, ORANGE, band, figure, line
+from phreatic.reporting.page import BLUE, COLOURS, ORANGE, band, called, figure, line
 from phreatic.tables.ions import IONS, milliequivalents, water_types
 
 MOST_ROWS = 200
+#: The tables that also go to CSV and xlsx, by the name that they have there.
+EXPORTS = {"source_scores": "scores", "source_weights": "weights"}
 
 
 def section(tables: Mapping[str, pd.DataFrame], notes: list[str]) -> dict[str, Any]:
@@ -39,7 +41,8 @@ def _search(tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
         for name, colour in (("best", BLUE), ("mean", ORANGE))
     ]
     curves = [
-        line(rows["epoch"], rows["loss"], NAMES[str(name)], COLOURS[k]) for k, (name, rows) in enumerate(losses.items())
+        line(rows["epoch"], rows["loss"], called(str(name)), COLOURS[k])
+        for k, (name, rows) in enumerate(losses.items())
     ]
     answers = tables["answers"].query("model in ['ga_elman', 'plain_elman']").drop(columns="analysis")
     log = {"type": "log", "exponentformat": "power"}
@@ -47,7 +50,7 @@ def _search(tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
         "fitness": figure("GA fitness (1 / SSE) by generation", fitness, "Generation", yaxis=log),
         "losses": figure("Training curves", curves, "Epoch", "Training loss", yaxis=log),
         "epochs": " ".join(
-            f"{NAMES[str(k)]}: {len(v)} epochs, to a loss of {v['loss'].iloc[-1]:.2g}." for k, v in losses.items()
+            f"{called(str(k))}: {len(v)} epochs, to a loss of {v['loss'].iloc[-1]:.2g}." for k, v in losses.items()
         ),
         "trials": tables["trials"],
         "outputs": answers.groupby("model").head(MOST_ROWS // 4),

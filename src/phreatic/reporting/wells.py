@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from phreatic.reporting.page import BLUE, COLOURS, GREY, INK, NAMES, ORANGE, RED, Figure, band, figure, line
+from phreatic.reporting.page import BLUE, COLOURS, GREEN, GREY, INK, ORANGE, RED, Figure, band, called, figure, line
 
 Tables = Mapping[str, pd.DataFrame]
 BRIEF = ("forecast", "history", "flags", "no_better", "risk", "pumping_limits")  # all that a well without detail reads
@@ -145,22 +145,19 @@ def _responses(rows: pd.DataFrame, _: object) -> Figure:
 def _one_step(rows: pd.DataFrame, _: object) -> Figure:
     traces = [line(rows["date"], rows["observed"], "Observed", INK, mode="markers")]
     for name, colour in zip(rows.filter(["phreatic", "univariate_lstm", "bp_network"]), COLOURS, strict=False):
-        traces.append(line(rows["date"], rows[name], NAMES[str(name)], colour, 1.4))
+        traces.append(line(rows["date"], rows[name], called(str(name)), colour, 1.4))
     return figure("Test period, one step ahead", traces, y="Level (m)")
 
 
 def _errors(skill: pd.DataFrame, facts: Mapping[str, Any]) -> Figure:
-    colours, traces = (
-        dict(zip(["phreatic", "linear", "monthly_mean", "last_value"], [*COLOURS[:3], GREY], strict=True)),
-        [],
-    )
+    colours, traces = {"phreatic": BLUE, "linear": ORANGE, "monthly_mean": GREEN, "last_value": GREY}, []
     for (model, drivers), rows in skill[skill["model"].isin(colours)].groupby(["model", "drivers"], sort=False):
         if (blind := drivers == "unknown") or model in ("phreatic", "linear"):
             traces.append(
                 line(
                     rows["lead"],
                     rows["rmse"],
-                    NAMES[model],
+                    called(model),
                     colours[model],
                     dash="solid" if blind else "dot",
                     showlegend=blind,

@@ -14,7 +14,7 @@ def _names(**spellings: str) -> dict[str, str]:
 _DATES = _names(
     date="date datetime date_time timestamp datum fecha dates yyyymmdd yyyymm year_month measurement_date reading_date "
     "observation_date obs_date sample_date sampling_date date_sampled 日期 年月 年月日 观测日期 观测时间 监测日期 监测时间 "
-    "日期时间 取样日期 采样日期 取样时间 采样时间",
+    "日期时间 取样日期 采样日期 取样时间 采样时间"
 )
 #: Whole headers.
 LEVEL_KEYS = _DATES | _names(

@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from phreatic.tables import dates, headers, numbers, roles, units
-from phreatic.tables.errors import DataError, listed
+from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.headers import Header
 from phreatic.tables.measures import Measures
 from phreatic.tables.options import Column, File
 from phreatic.tables.panel import checked
-from phreatic.tables.sheet import SUMMARY, Note, Sheet, about
+from phreatic.tables.reading import Note
+from phreatic.tables.sheet import SUMMARY, Sheet
 
 SHARED = ""  # the well of rows that name none
 _recognise = partial(headers.recognised, keys=headers.LEVEL_KEYS, values=headers.LEVEL_VALUES)

@@ -1,7 +1,5 @@
 """Reading levels and their drivers, from one file or several."""
 
-import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +7,13 @@ import numpy as np
 import pandas as pd
 
 from phreatic.tables import layouts, quality
-from phreatic.tables.errors import DataError, DataWarning, listed
+from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.layouts import SHARED, Part
+from phreatic.tables.options import expanded
 from phreatic.tables.panel import MOST_CELLS, ONLY_WELL, checked
-from phreatic.tables.sheet import Note, about, expanded
+from phreatic.tables.reading import Note, Reading
 
 KEYS = ["well", "date"]
-
-
-@dataclass
-class Reading:
-    """A table, what is known of its wells, and everything that was done to get it."""
-
-    table: pd.DataFrame
-    notes: list[Note]
-    #: A row a well: x, y, reference (m), and the datum in words.
-    wells: pd.DataFrame
-
-    def warn(self) -> None:
-        for note in [note for note in self.notes if note.kind != "read"][:20]:
-            place = ", ".join(filter(None, (note.file, note.well)))
-            warnings.warn(f"{place}: {note.kind}: {note.message}", DataWarning, stacklevel=3)
 
 
 def read_levels(files: Any, **options: Any) -> pd.DataFrame:

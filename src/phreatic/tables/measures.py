@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from phreatic.tables import headers, quantities, roles, units
-from phreatic.tables.errors import DataError, listed
+from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.headers import Header
 from phreatic.tables.options import Column
-from phreatic.tables.sheet import Sheet, about
+from phreatic.tables.sheet import Sheet
 
 
 @dataclass

@@ -1,10 +1,14 @@
 """What a config can say about a file. Ordinary files need none of it."""
 
+import glob
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from phreatic.tables.settings import Settings
+from phreatic.tables.settings import Settings, validated
+
+_EXCEL_LOCK = "~$"
 
 
 class Column(Settings):
@@ -59,3 +63,16 @@ def _files(value: Any) -> Any:
 
 #: A path, a glob, a file with its options, or a list of those.
 Files = Annotated[list[File], BeforeValidator(_files), Field(min_length=1)]
+
+
+def expanded(given: Any, folder: Path, options: dict[str, Any]) -> list[tuple[Path, File]]:
+    """Return each file, with its options, from paths, globs and entries as in a config."""
+    found = []
+    for entry in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(entry, File):
+            entry = validated(File, options | (entry if isinstance(entry, dict) else {"file": str(entry)}), "Options")
+        path = folder / Path(entry.file).expanduser()
+        matches = [] if path.exists() else glob.glob(entry.file, root_dir=folder, recursive=True)  # noqa: PTH207
+        paths = [folder / match for match in sorted(matches) if not Path(match).name.startswith(_EXCEL_LOCK)]
+        found += [(one, entry) for one in paths or [path]]
+    return found

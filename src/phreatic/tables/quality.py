@@ -6,7 +6,7 @@ import pandas as pd
 from phreatic.tables import roles
 from phreatic.tables.errors import listed
 from phreatic.tables.panel import Panel
-from phreatic.tables.sheet import Note
+from phreatic.tables.reading import Note
 from phreatic.tables.steps import Calendar
 
 _YEARLY = {"rain": (20, 12_000), "evaporation": (50, 5_000)}  # mm
@@ -32,9 +32,8 @@ def flags(table: pd.DataFrame) -> list[Note]:
             )
     names = pd.Series(table["well"].unique())
     twins = names[names.str.normalize("NFKC").str.casefold().duplicated(keep=False)]
-    found += [("", f"These are kept as different wells, though spelled nearly alike: {listed(twins)}.")] * bool(
-        len(twins)
-    )
+    if len(twins):
+        found.append(("", f"These are kept as different wells, though spelled nearly alike: {listed(twins)}."))
     weather = [name for name in table.columns[2:] if roles.role(name) in ("rain", "evaporation", "temperature")]
     found += _weather(Panel.of(table, Calendar(), weather))
     return [Note("", str(well), "flagged", message) for well, message in found]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from phreatic.tables import headers, ions, numbers, roles, units
-from phreatic.tables.errors import DataError, listed
-from phreatic.tables.levels import Reading
-from phreatic.tables.options import Column
-from phreatic.tables.sheet import Note, Sheet, about, expanded
+from phreatic.tables.errors import DataError, about, listed
+from phreatic.tables.options import Column, expanded
+from phreatic.tables.reading import Note, Reading
+from phreatic.tables.sheet import Sheet
 
 _recognise = partial(headers.recognised, keys=headers.SAMPLE_KEYS, values={})
 _UNDETECTED = [

@@ -1,57 +1,21 @@
 """The table in a file: found below its titles, with recognised headers, and able to say where a cell is wrong."""
 
-import glob
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import pandas as pd
 
 from phreatic.tables import cells, dates, numbers, units
-from phreatic.tables.errors import DataError, listed
+from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.header_rows import located
 from phreatic.tables.headers import Header, folded
 from phreatic.tables.options import Column, File
-from phreatic.tables.settings import validated
+from phreatic.tables.reading import Note
 
 _COUNTERS = ("序号", "编号", "no", "no.", "id")  # names for a sample only if nothing better is there
 SUMMARY = r"(?:grand )?(?:totals?|sum|summe|mean|average|mittel(?:wert)?|min(?:imum)?|max(?:imum)?|合计|总计|平均值?|最[大小]值)\W*"
-
-
-class Note(NamedTuple):
-    """One thing that was `read`, `left out`, `repaired` or `flagged`."""
-
-    file: str
-    well: str
-    kind: str
-    message: str
-
-
-def expanded(given: Any, folder: Path, options: dict[str, Any]) -> list[tuple[Path, File]]:
-    """Return each file, with its options, from paths, globs and entries as in a config."""
-    found = []
-    for entry in given if isinstance(given, list | tuple) else [given]:
-        if not isinstance(entry, File):
-            entry = validated(File, options | (entry if isinstance(entry, dict) else {"file": str(entry)}), "Options")
-        path = folder / Path(entry.file).expanduser()
-        matches = [] if path.exists() else glob.glob(entry.file, root_dir=folder, recursive=True)  # noqa: PTH207
-        paths = [
-            folder / match for match in sorted(matches) if not Path(match).name.startswith("~$")
-        ]  # Excel's lock files
-        found += [(one, entry) for one in paths or [path]]
-    return found
-
-
-@contextmanager
-def about(place: object) -> Iterator[None]:
-    """Put the place before any DataError raised inside."""
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{place}: {str(error).rstrip('.')}{'' if str(error).endswith('?') else '.'}") from None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The result tables behind the bulletin's level section, from a champion and the latest readings."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from phreatic.forecasting import backtest, drought, explanation, outlook, scenarios, triggers
-from phreatic.forecasting.forecaster import Forecaster
 from phreatic.pipeline.config import Forecast, Triggers
-from phreatic.pipeline.study import Tables
-from phreatic.tables.errors import DataError, listed
-from phreatic.tables.levels import Reading, read_drivers
-from phreatic.tables.sheet import Note, about
+from phreatic.pipeline.problems.study import Tables
+from phreatic.tables.errors import DataError, about, listed
+from phreatic.tables.levels import read_drivers
+from phreatic.tables.reading import Note, Reading
 
 
 def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict[str, float]]:
@@ -59,10 +59,10 @@ def decisions(
 
 
 def tables_for(
-    model: Forecaster, tested: Tables, reading: Reading, options: Forecast, folder: Path
+    issued: outlook.Outlook, tested: Tables, reading: Reading, options: Forecast, folder: Path
 ) -> tuple[Tables, dict[str, Any]]:
     """Return every table of the section, and the facts that its text needs."""
-    issued = outlook.issue(model, reading.table, read_drivers(folder / options.future) if options.future else None)
+    model = issued.paths.model
     tables, notes = decisions(issued, options, reading.wells, folder)
     reference = options.drought_reference or (model.reference_[0], model.reference_[1])
     try:
@@ -74,31 +74,7 @@ def tables_for(
     panel, record = issued.panel, issued.paths.record
     usual = record.scaling.normals[:, panel.calendar.month(panel.numbers), 0]
     flags = [note for note in reading.notes if note.kind != "read"]
-    for row, well in enumerate(panel.wells):
-        pairs = scenarios.inseparable(record, row)
-        flags += [
-            Note(
-                "", well, "flagged", f"{panel.names[a]} and {panel.names[b]} always ran together, and are inseparable."
-            )
-            for a, b in pairs
-        ]
-    covered = backtest.pooled(tested["skill"].query("model == 'phreatic' and drivers == 'unknown'"), ["well"])
-    flags += [
-        Note(
-            "",
-            well,
-            "flagged",
-            f"In the backtest the band held only {share:.0%} of the readings. The well may have changed.",
-        )
-        for well, share in zip(covered["well"], covered["coverage"], strict=True)
-        if share < model.coverage - 0.3
-    ]
-    if "live" in tested:
-        drifting = tested["live"].query("drift")["well"]
-        flags += [
-            Note("", well, "flagged", "Drift: the last year's forecasts were much further off than the backtest's.")
-            for well in drifting
-        ]
+    flags += [Note("", well, "flagged", doubt) for well, doubt in _doubts(issued, tested)]
     tables |= {
         "forecast": issued.table(),
         "history": panel.table()[["well", "date", "level"]].assign(usual=usual.ravel()),
@@ -109,21 +85,32 @@ def tables_for(
     _, lower, upper = issued.paths.band(0.5)
     tables["fan"] = issued.frame(lower=lower, upper=upper)
     tables["overview"] = _overview(tables, reading.wells)
-    notes += [
-        f"{note.file or note.well}{': ' * bool(note.file or note.well)}{note.message}"
-        for note in flags
-        if note.well not in panel.wells
-    ]
+    notes += [": ".join(filter(None, (n.file or n.well, n.message))) for n in flags if n.well not in panel.wells]
     if new := sorted(set(reading.wells.index) - set(panel.wells) - set(model.skipped_)):
         notes.append(f"The champion was not trained on {listed(new)}, which is left out.")
     facts = {
         "coverage": model.coverage,
         "step": model.step,
+        "risk": options.triggers.risk,
         "reference": reference,
         "notes": notes,
         "members": list(model.forecasts_.members),
     }
     return tested | tables, facts
+
+
+def _doubts(issued: outlook.Outlook, tested: Tables) -> Iterator[tuple[str, str]]:
+    """Yield each well whose model deserves a second look, and why."""
+    names = issued.panel.names
+    for row, well in enumerate(issued.panel.wells):
+        for a, b in scenarios.inseparable(issued.paths.record, row):
+            yield well, f"{names[a]} and {names[b]} always ran together, and are inseparable."
+    covered = backtest.pooled(tested["skill"].query("model == 'phreatic' and drivers == 'unknown'"), ["well"])
+    for well, share in zip(covered["well"], covered["coverage"], strict=True):
+        if share < issued.paths.model.coverage - 0.3:
+            yield well, f"In the backtest the band held only {share:.0%} of the readings. The well may have changed."
+    for well in tested["live"].query("drift")["well"] if "live" in tested else ():
+        yield well, "Drift: the last year's forecasts were much further off than the backtest's."
 
 
 def _overview(tables: Tables, wells: pd.DataFrame) -> pd.DataFrame:

@@ -9,9 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 
-from phreatic.pipeline.answers import Forecasts, Verdicts
 from phreatic.pipeline.config import Config
-from phreatic.pipeline.registry import NoChampion
+from phreatic.pipeline.records.registry import NoChampion
+from phreatic.pipeline.serving.forecasts import Forecasts
+from phreatic.pipeline.serving.verdicts import Verdicts
 from phreatic.tables.errors import DataError, listed
 
 MOST_BYTES = 20_000_000
@@ -57,9 +58,7 @@ def _reply(model: str, version: int, name: str, table: pd.DataFrame) -> Response
 
 
 def application(config: Config, host: str) -> FastAPI:
-    app = FastAPI(
-        title="phreatic", docs_url=None, redoc_url=None, openapi_url=None
-    )  # Those pages load scripts from the web.
+    app = FastAPI(title="phreatic", openapi_url=None)  # No API pages: they load scripts from the web.
     if host == "localhost" or (host.replace(".", "").isdecimal() and ipaddress.ip_address(host).is_loopback):
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", host])
     forecasts, verdicts = Forecasts(config) if config.forecast else None, Verdicts(config) if config.identify else None

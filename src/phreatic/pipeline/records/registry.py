@@ -12,8 +12,9 @@ import pandas as pd
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from phreatic.pipeline.store import Store
-from phreatic.pipeline.study import Problem, Study
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Study
+from phreatic.pipeline.records.store import Store
 from phreatic.tables.errors import DataError, listed
 
 CHAMPION = "champion"

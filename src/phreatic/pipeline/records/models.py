@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from phreatic.pipeline.config import Config
+from phreatic.pipeline.hashes import code_hash
 from phreatic.pipeline.problems import problems
-from phreatic.pipeline.registry import Registry
-from phreatic.pipeline.store import Store
-from phreatic.pipeline.study import code_hash
+from phreatic.pipeline.records.registry import Registry
+from phreatic.pipeline.records.store import Store
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.errors import DataError, listed
 

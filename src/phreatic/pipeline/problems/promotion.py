@@ -1,11 +1,11 @@
 """Whether a new version should replace the champion: only if it is not materially worse, like with like."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from phreatic.pipeline.study import Study
+from phreatic.pipeline.problems.study import Decision, Study
 from phreatic.tables.panel import Panel
 
 if TYPE_CHECKING:
@@ -14,11 +14,6 @@ if TYPE_CHECKING:
 WORSE = 1.10  # error on the same rows
 COLLAPSE = 1.5  # error as a share of the monthly mean's, each on its own test period
 WORSE_BRIER = 0.05
-
-
-class Decision(NamedTuple):
-    promote: bool
-    reason: str
 
 
 def for_levels(new: Study, old: Study, panel: Panel) -> Decision:

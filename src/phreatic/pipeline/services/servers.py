@@ -35,7 +35,7 @@ def _running(
     workspace: Workspace, name: str, arguments: list[str], port: int, health: str, **env: str
 ) -> Iterator[Ready]:
     url, log, starting = f"http://{HOST}:{port}", workspace.private / f"{name}.log", workspace.lock(name)
-    tether = [sys.executable, "-m", "phreatic.pipeline.tether"]
+    tether = [sys.executable, "-m", "phreatic.pipeline.services.tether"]
     command = [*tether, sys.executable, "-m", name, *arguments, "--host", HOST, "--port", str(port)]
     env = os.environ | env | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])}
     starting.acquire()  # Two servers must not create one database at once.

@@ -6,22 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phreatic.forecasting import backtest
+from phreatic.forecasting import backtest, outlook
 from phreatic.forecasting.ensemble import unseen_masks
 from phreatic.forecasting.forecaster import Forecaster, unusable
-from phreatic.forecasting.recipes import RECIPES, Recipe
+from phreatic.forecasting.recipes import Recipe
 from phreatic.forecasting.record import Record, Scaling, spin_up
 from phreatic.forecasting.scenarios import columns_named
-from phreatic.pipeline import archive, bulletin, promotion
+from phreatic.pipeline import archive
 from phreatic.pipeline.config import Forecast
-from phreatic.pipeline.study import Problem, Results, Study, metrics_of
+from phreatic.pipeline.problems import bulletin, promotion
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Decision, Results, Study, metrics_of
 from phreatic.pipeline.workspace import Workspace
+from phreatic.reporting import levels
 from phreatic.tables import quality
-from phreatic.tables.errors import listed
-from phreatic.tables.levels import Reading, inspect
+from phreatic.tables.errors import about, listed
+from phreatic.tables.levels import inspect, read_drivers
+from phreatic.tables.options import expanded
 from phreatic.tables.panel import Panel
-from phreatic.tables.settings import chosen
-from phreatic.tables.sheet import Note, about
+from phreatic.tables.reading import Note, Reading
 from phreatic.tables.steps import Calendar
 
 _TESTS = {
@@ -41,7 +44,7 @@ class Levels(Problem):
 
     @property
     def recipe(self) -> Recipe:
-        return chosen(RECIPES, self.config.recipe, self.options.settings)
+        return Forecaster(**self.arguments()).checked_recipe()
 
     def arguments(self) -> dict[str, Any]:
         own = self.options.model_dump(include={"step", "horizon", "coverage", "settings"})
@@ -52,6 +55,14 @@ class Levels(Problem):
 
     def read(self) -> Reading:
         return inspect(self.options.data, self.config.path.parent)
+
+    def planned(self) -> pd.DataFrame | None:
+        """Return the drivers that the config gives in advance."""
+        return read_drivers(self.config.path.parent / self.options.future) if self.options.future else None
+
+    def files(self) -> list[Path]:
+        named = [*self.options.data, *filter(None, [self.options.future])]
+        return [path for path, _ in expanded(named, self.config.path.parent, {})]
 
     def panel(self, data: pd.DataFrame) -> Panel:
         return Panel.of(data, Calendar.following(self.options.step, data["date"]))
@@ -108,7 +119,7 @@ class Levels(Problem):
             Forecaster(**self.arguments()).fit_panel(self.panel(data)) if self.recipe.validation == "blocks" else tested
         )
 
-    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> promotion.Decision:
+    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> Decision:
         return promotion.for_levels(new, old, self.panel(data))
 
     def inherit(self, new: Forecaster, old: Forecaster) -> None:
@@ -137,11 +148,8 @@ class Levels(Problem):
         return history, model.predict(history)
 
     def results(self, reading: Reading, study: Study, workspace: Workspace) -> Results:
-        from phreatic.reporting import levels
-
-        live = archive.live(workspace, self, reading.table, study.tables["skill"])
-        tables, facts = bulletin.tables_for(
-            study.model, study.tables | live, reading, self.options, self.config.path.parent
-        )
+        live = archive.live(workspace.archive / self.name, reading.table, study.tables["skill"])
+        issued = outlook.issue(study.model, reading.table, self.planned())
+        tables, facts = bulletin.tables_for(issued, study.tables | live, reading, self.options, self.config.path.parent)
         exports = {name: tables[name] for name in levels.EXPORTS if name in tables}
-        return Results(levels.section(tables, facts | {"risk": self.options.triggers.risk}), exports)
+        return Results(levels.section(tables, facts), exports, issued=tables["forecast"])

@@ -31,7 +31,7 @@ def connected(address: str | None) -> Iterator[None]:
         from prefect_dask import DaskTaskRunner
     except ImportError:
         raise DataError(
-            "The config sets `dask`, which needs an extra: pip install '.[dask]' in phreatic's folder."
+            "The config sets `dask`, which needs an extra: install phreatic again as 'phreatic[dask]', or '.[dask]' in a clone."
         ) from None
     with DaskTaskRunner(address=address) as runner:
         client = runner.client

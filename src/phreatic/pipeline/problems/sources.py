@@ -9,18 +9,18 @@ import pandas as pd
 from phreatic.identification import validation
 from phreatic.identification.classifier import SourceClassifier
 from phreatic.identification.inputs import Inputs, checked
-from phreatic.identification.recipes import RECIPES, Recipe
-from phreatic.pipeline import promotion
+from phreatic.identification.recipes import Recipe
 from phreatic.pipeline.config import Identify
-from phreatic.pipeline.study import Problem, Results, Study, metrics_of
+from phreatic.pipeline.problems import promotion
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Decision, Results, Study, metrics_of
 from phreatic.pipeline.workspace import Workspace
-from phreatic.tables.errors import DataError, listed
+from phreatic.reporting import sources
+from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.ions import DESCRIPTIONS, IONS, MINOR
-from phreatic.tables.levels import Reading
 from phreatic.tables.options import File
+from phreatic.tables.reading import Note, Reading
 from phreatic.tables.samples import inspect
-from phreatic.tables.settings import chosen
-from phreatic.tables.sheet import Note, about
 
 
 class Sources(Problem):
@@ -33,7 +33,7 @@ class Sources(Problem):
 
     @property
     def recipe(self) -> Recipe:
-        return chosen(RECIPES, self.config.recipe, self.options.settings)
+        return SourceClassifier(**self.arguments()).checked_recipe()
 
     @property
     def columns(self) -> list[str]:
@@ -64,10 +64,12 @@ class Sources(Problem):
                 raise DataError(f"There is no {listed(missing)}. Add the column, or map it under `columns`.")
             self.split(raw.table)
         unused = raw.table.columns.difference([*self.columns, *DESCRIPTIONS, *MINOR])
-        notes = [
-            Note("", "", "left out", f"{listed(unused, 30)}: not inputs. Name any under `tracers` to use it.")
-        ] * bool(len(unused))
-        return Reading(raw.table.drop(columns=unused), raw.notes + notes, raw.wells)
+        notes = list(raw.notes)
+        if len(unused):
+            notes.append(
+                Note("", "", "left out", f"{listed(unused, 30)}: not inputs. Name any under `tracers` to use it.")
+            )
+        return Reading(raw.table.drop(columns=unused), notes, raw.wells)
 
     def summary(self, reading: Reading) -> pd.DataFrame:
         sources = reading.table.groupby("source")
@@ -99,7 +101,7 @@ class Sources(Problem):
     def final(self, data: pd.DataFrame, tested: SourceClassifier) -> SourceClassifier:
         return SourceClassifier(**self.arguments()).fit(data, data["source"]) if self.recipe.refit else tested
 
-    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> promotion.Decision:
+    def judge(self, data: pd.DataFrame, new: Study, old: Study) -> Decision:
         return promotion.for_sources(new, old)
 
     def evaluate(self, data: pd.DataFrame, tested: SourceClassifier) -> Study:
@@ -142,9 +144,8 @@ class Sources(Problem):
         return model.references_.assign(source=model.classes_[model.references_["y"]])
 
     def results(self, reading: Reading, study: Study, workspace: Workspace) -> Results:
-        from phreatic.reporting import sources
-
         weights = study.model.weights_.rename_axis("member").reset_index()
         tables = study.tables | {"references": self.references(study.model), "weights": weights}
         notes = [note.message for note in reading.notes if note.kind == "repaired"] + study.model.notes_
-        return Results(sources.section(tables, notes), {"source_scores": tables["scores"], "source_weights": weights})
+        exports = {name: tables[table] for name, table in sources.EXPORTS.items()}
+        return Results(sources.section(tables, notes), exports)

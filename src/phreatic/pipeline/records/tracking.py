@@ -15,8 +15,10 @@ from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from phreatic.pipeline.store import Store
-from phreatic.pipeline.study import Problem, Study, code_hash, data_hash
+from phreatic.pipeline.hashes import code_hash, data_hash
+from phreatic.pipeline.problems.problem import Problem
+from phreatic.pipeline.problems.study import Study
+from phreatic.pipeline.records.store import Store
 
 _OPTIONAL = ("well", "sample", "below_detection", "co3", "f", "no3", "nh4", "fe")
 _TRIAL_RESULTS = ("val_rmse", "state", "chosen")

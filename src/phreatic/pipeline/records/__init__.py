@@ -1,0 +1,1 @@
+"""What MLflow holds: the store, runs, registered versions and the champion."""

@@ -1,0 +1,1 @@
+"""The processes around a run: local servers and Dask workers."""
