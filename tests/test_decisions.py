@@ -148,3 +148,18 @@ def test_a_real_shutdown_is_simulated(real_data):
     rows = model.simulate(table).assign(observed=table["test_level"]).dropna()
     assert np.sqrt(((rows["level"] - rows["observed"]) ** 2).mean()) <= 0.3
     assert rows["observed"].between(rows["lower"], rows["upper"]).mean() >= 0.8
+
+
+def test_a_well_field_gets_one_limit_and_none_if_a_well_cannot_be_held():
+    table = synthetic.Field(wells=3, months=96).table()
+    shared = table["well"] != "synthetic-3"
+    table.loc[shared, "pumping"] = np.tile(table["pumping"][:96], 2)
+    model = fitted(table)
+    lower = (model.predict(table).groupby("well")["lower"].min() - 0.1).to_dict()
+    found = model.pumping_limit(table, lower)
+    assert found["field_rate"].tolist() == [found["rate"][:2].min()] * 2 + [found["rate"][2]]
+    assert f"{found['well'][found['rate'][:2].idxmin()]} sets it" in found["field_note"][0]
+
+    found = model.pumping_limit(table, lower | {"synthetic-1": 500})
+    assert found["field_rate"].isna().tolist() == [True, True, False]
+    assert "not even stopping" in found["field_note"][1] and f"{found['rate'][1]:,.0f} m³/d" in found["field_note"][1]

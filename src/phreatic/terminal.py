@@ -81,8 +81,9 @@ def forecast(rows: pd.DataFrame, model: str) -> None:
 def notes(said: list[Note]) -> None:
     """Print what was read, left out, repaired and flagged, by file and well."""
     rows = pd.DataFrame(said, columns=Note._fields).drop_duplicates()
-    for (file, well), group in rows.groupby(["file", "well"], sort=False):
-        say("", file or (f"Well {well}" if well else "In all"))
+    alike = rows.groupby(["file", "kind", "message"], sort=False)["well"].agg(lambda wells: listed(filter(None, wells)))
+    for (file, wells), group in alike.reset_index().groupby(["file", "well"], sort=False):
+        say("", file or (f"Well {wells}" if wells else "In all"))
         say(*(f"  {note.kind:9} {note.message}" for note in group.head(MOST_ROWS).itertuples()))
         _rest(len(group))
 

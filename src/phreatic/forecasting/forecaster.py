@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from phreatic.forecasting import drought, explanation, outlook, scenarios, triggers
+from phreatic.forecasting import drought, explanation, outlook, pumping, scenarios, triggers
 from phreatic.forecasting.ensemble import MEMBERS, Ensemble, unseen_masks
 from phreatic.forecasting.fitted import Fitted
 from phreatic.forecasting.recipes import RECIPES, Recipe
@@ -168,8 +168,11 @@ class Forecaster(Fitted):
         pump: str = "pumping",
         future: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """Return each well's largest steady rate that keeps the chance of crossing `lower` in the horizon within `risk`."""
-        return triggers.pumping_limit(outlook.issue(self, history, future), lower, risk, pump)
+        """Return the largest steady rate that keeps the chance of crossing `lower` in the horizon within `risk`.
+
+        `rate` (m3/d) holds for one well, and `field_rate` for all that share its pumping record.
+        """
+        return pumping.limits(outlook.issue(self, history, future), lower, risk, pump)
 
     def drought(
         self, history: pd.DataFrame, reference: tuple[int, int] | None = None, future: pd.DataFrame | None = None

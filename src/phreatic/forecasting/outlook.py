@@ -107,6 +107,12 @@ class Outlook:
     def numbers(self) -> np.ndarray:
         return self.paths.record.start + after(self.paths.origins[0, 0], self.paths.futures.shape[3])
 
+    def take(self, rows: np.ndarray) -> "Outlook":
+        """Keep some wells, by position."""
+        paths = self.paths
+        paths = replace(paths, record=paths.record.take(rows), origins=paths.origins[rows], futures=paths.futures[rows])
+        return Outlook(self.panel.take(rows), paths, [self.notes[row] for row in rows])
+
     def frame(self, **columns: np.ndarray) -> pd.DataFrame:
         """Return well, date and lead beside arrays [wells, leads]."""
         wells, leads = self.panel.wells, len(self.numbers)

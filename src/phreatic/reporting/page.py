@@ -89,12 +89,12 @@ def figure(title: str, traces: list[dict[str, Any]], x: str = "", y: str = "", *
     return {"title": title, "data": traces, "layout": {"height": 300} | axes | layout}
 
 
-def cell(name: str, value: Any) -> str:
-    """Format a value for the column that it is in."""
+def cell(name: str, value: Any, step: str = "day") -> str:
+    """Format a value for the column that it is in, and a date for the step that it stands for."""
     if pd.isna(value):
         return "–"
     if isinstance(value, pd.Timestamp):
-        return str(value.date())
+        return f"{value:%Y-%m}" if step == "month" else str(value.date())
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -123,7 +123,7 @@ def head(name: str) -> str:
     return _HEADS.get(name) or name[:1].upper() + name[1:].replace("_", " ")
 
 
-def _table(rows: pd.DataFrame, verbatim: bool = False) -> Markup:
+def _table(rows: pd.DataFrame, verbatim: bool = False, step: str = "day") -> Markup:
     """Render a table; with `verbatim`, its headers are users' text."""
     kinds = [' class="number"' if kind.kind in "fi" else "" for kind in rows.dtypes]
     names = [str(name) for name in rows.columns]
@@ -134,7 +134,7 @@ def _table(rows: pd.DataFrame, verbatim: bool = False) -> Markup:
     body = "".join(
         "<tr>"
         + "".join(
-            f"<td{kind}>{html.escape(cell(name, value))}</td>"
+            f"<td{kind}>{html.escape(cell(name, value, step))}</td>"
             for name, kind, value in zip(names, kinds, row, strict=True)
         )
         + "</tr>"
@@ -154,6 +154,8 @@ def _figure(spec: Figure) -> Markup:
 def render(template: str, context: Mapping[str, Any]) -> str:
     loader = jinja2.PackageLoader("phreatic.reporting")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters.update(table=_table, figure=_figure, cell=lambda value, name="": cell(name, value))
+    environment.filters.update(
+        table=_table, figure=_figure, cell=lambda value, name="", step="day": cell(name, value, step)
+    )
     plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
     return environment.get_template(template).render(**context, plotly=Markup(plotly))

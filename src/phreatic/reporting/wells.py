@@ -81,7 +81,8 @@ def _outlook(
 
 
 def _hydrograph(history: pd.DataFrame, tables: Tables, facts: Mapping[str, Any]) -> Figure:
-    traces, gaps = _outlook(history, tables, facts), history[history["level"].isna()]
+    traces = _outlook(history, tables, facts)
+    gaps = history[history["level"].isna() & history["level"].bfill().notna()]  # none after the last reading
     if 0 < len(gaps) < len(history) / 4:
         traces.append(line(gaps["date"], gaps["usual"], "Gap: monthly mean, never scored", ORANGE, mode="markers"))
     return figure("Hydrograph", traces, y="Level (m)")

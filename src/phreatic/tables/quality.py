@@ -1,5 +1,8 @@
 """Flags for readings that deserve a second look. No value is changed here."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -24,19 +27,15 @@ def flags(table: pd.DataFrame) -> list[Note]:
         if (end - rows["date"].iloc[-1]).days > max(45, 1.5 * usual):
             found.append((well, f"Stale: last read on {days[-1]}, while the data runs to {end.date()}."))
         if np.ptp(level) > 150 or np.abs(level).max() > 6000:
-            found.append(
-                (
-                    well,
-                    f"Implausible unit: the level runs from {level.min():g} to {level.max():g} m. Declare its `unit`.",
-                )
-            )
+            span = f"{level.min():g} to {level.max():g} m"
+            found.append((well, f"Implausible unit: the level runs from {span}. Declare its `unit`."))
     names = pd.Series(table["well"].unique())
     twins = names[names.str.normalize("NFKC").str.casefold().duplicated(keep=False)]
     if len(twins):
         found.append(("", f"These are kept as different wells, though spelled nearly alike: {listed(twins)}."))
     weather = [name for name in table.columns[2:] if roles.role(name) in ("rain", "evaporation", "temperature")]
     found += _weather(Panel.of(table, Calendar(), weather))
-    return [Note("", str(well), "flagged", message) for well, message in found]
+    return _notes("flagged", found, len(names))
 
 
 def _jumps(days: np.ndarray, level: np.ndarray) -> list[str]:
@@ -75,32 +74,25 @@ def _stuck(days: np.ndarray, level: np.ndarray) -> list[str]:
     return [f"Stuck sensor: one value from {listed(spells)}."] if spells else []
 
 
-def _weather(panel: Panel) -> list[tuple[str, str]]:
-    found: dict[str, list[str]] = {}
+def _weather(panel: Panel) -> Iterator[tuple[str, str]]:
     months = panel.calendar.month(panel.numbers)
     for column, name in enumerate(panel.names):
         for well, level, values in zip(panel.wells, panel.level, panel.drivers[..., column], strict=True):
             known, kind = values[~np.isnan(values)], roles.role(name)
-            if (
-                kind in _YEARLY
-                and len(known) >= 10
-                and not _YEARLY[kind][0] <= (yearly := 12 * known.mean()) <= _YEARLY[kind][1]
-            ):
-                found.setdefault(
-                    f"Implausible unit: {name} totals {yearly:.3g} mm a year. Declare its `unit`.", []
-                ).append(well)
+            least, most = _YEARLY.get(kind, (-np.inf, np.inf))
+            if len(known) >= 10 and not least <= (yearly := 12 * known.mean()) <= most:
+                yield well, f"Implausible unit: {name} totals {yearly:.3g} mm a year. Declare its `unit`."
             if kind == "temperature" and len(known) and not -40 < known.mean() < 38:
-                found.setdefault(
-                    f"Implausible unit: {name} averages {known.mean():.0f} °C. Declare its `unit`.", []
-                ).append(well)
+                yield well, f"Implausible unit: {name} averages {known.mean():.0f} °C. Declare its `unit`."
             if kind == "rain" and _falls_with(values, level, months):
-                found.setdefault(
-                    "The level falls when it rains, as a depth would. If it is one, map it to `depth`.", []
-                ).append(well)
-    everywhere = [("", message) for message, wells in found.items() if len(wells) == len(panel.wells) > 1]
-    return everywhere + [
-        (well, message) for message, wells in found.items() if ("", message) not in everywhere for well in wells
-    ]
+                yield well, "The level falls when it rains, as a depth would. If it is one, map it to `depth`."
+
+
+def _notes(kind: str, found: list[tuple[str, str]], wells: int) -> list[Note]:
+    """Turn wells and messages into notes. What holds for every well of a network is said once."""
+    counts = Counter(message for _, message in found)
+    said = [("" if counts[message] == wells > 1 else str(well), message) for well, message in found]
+    return [Note("", well, kind, message) for well, message in dict.fromkeys(said)]
 
 
 def _falls_with(rain: np.ndarray, level: np.ndarray, months: np.ndarray) -> bool:
@@ -116,7 +108,7 @@ def _falls_with(rain: np.ndarray, level: np.ndarray, months: np.ndarray) -> bool
 
 def gaps(panel: Panel) -> list[Note]:
     """Report the steps, within each well's record, whose drivers are filled or scaled up."""
-    said: dict[str, list[str]] = {}
+    found = []
     for well, level, drivers, scaled in zip(panel.wells, panel.level, panel.drivers, panel.scaled, strict=True):
         during = np.maximum.accumulate(~np.isnan(level))[:, None]
         kinds = {
@@ -126,10 +118,5 @@ def gaps(panel: Panel) -> list[Note]:
         for what, marked in kinds.items():
             for column in np.flatnonzero((marked & during).any(0) & ~np.isnan(drivers).all(0)):
                 spans = panel.calendar.spans(panel.numbers[(marked & during)[:, column]])
-                said.setdefault(f"{panel.names[column]} {what} in {listed(spans, 4)}.", []).append(well)
-    shared = {message for message, wells in said.items() if len(wells) == len(panel.wells) > 1}
-    return [
-        Note("", well, "repaired", message)
-        for message, wells in said.items()
-        for well in ([""] if message in shared else wells)
-    ]
+                found.append((well, f"{panel.names[column]} {what} in {listed(spans, 4)}."))
+    return _notes("repaired", found, len(panel.wells))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phreatic.forecasting import backtest, drought, explanation, outlook, scenarios, triggers
+from phreatic.forecasting import backtest, drought, explanation, outlook, pumping, scenarios, triggers
 from phreatic.pipeline.config import Forecast, Triggers
 from phreatic.pipeline.problems.study import Tables
 from phreatic.tables.errors import DataError, about, listed
@@ -54,7 +54,7 @@ def decisions(
     if lower or upper:
         tables["risk"] = triggers.risk(issued, lower, upper)
     if lower and issued.paths.ensemble.aquifer and len(issued.paths.record.having("pumping")):
-        tables["pumping_limits"] = triggers.pumping_limit(issued, lower, options.triggers.risk, options.triggers.pump)
+        tables["pumping_limits"] = pumping.limits(issued, lower, options.triggers.risk, options.triggers.pump)
     return tables, refusals
 
 
@@ -96,7 +96,25 @@ def tables_for(
         "notes": notes,
         "members": list(model.forecasts_.members),
     }
-    return tested | tables, facts
+    return tested | tables, facts | {"headlines": _headlines(tables, issued, options.triggers.risk)}
+
+
+def _headlines(tables: Tables, issued: outlook.Outlook, risk: float) -> list[str]:
+    """Say how the network stands, and what may be pumped."""
+    overview, said = tables["overview"], []
+    first, last = (issued.panel.calendar.spans(issued.numbers[[at]])[0] for at in (0, -1))
+    if scored := overview["sgi"].notna().sum():
+        said.append(
+            f"Wells in drought when last read: {(overview['sgi'] < -1).sum()} of {scored}. "
+            f"Likely to stand below normal in {first}: {(overview['chance_below_next'] > 0.5).sum()}."
+        )
+    if "risk" in tables:
+        wells = overview["well"][overview["chance_crossing"] > risk]
+        said.append(f"More than {100 * risk:g}% likely to cross a limit by {last}: {listed(wells) or 'no well'}.")
+    if "pumping_limits" in tables:
+        fields = tables["pumping_limits"]["field_note"].unique().tolist()
+        said += fields if len(fields) <= 5 else [f"The exported tables give pumping limits for {len(fields)} fields."]
+    return said
 
 
 def _doubts(issued: outlook.Outlook, tested: Tables) -> Iterator[tuple[str, str]]:
@@ -118,12 +136,18 @@ def _overview(tables: Tables, wells: pd.DataFrame) -> pd.DataFrame:
     last = tables["history"].dropna(subset="level").groupby("well").last()
     table = tables["forecast"].groupby("well").last()[["date", "level", "lower", "upper"]]
     table = table.assign(
-        last_read=last["date"], last_level=last["level"], chance_crossing=np.nan, sgi=np.nan, chance_below=np.nan
+        last_read=last["date"],
+        last_level=last["level"],
+        chance_crossing=np.nan,
+        sgi=np.nan,
+        chance_below=np.nan,
+        chance_below_next=np.nan,
     )
     if "risk" in tables:
         table["chance_crossing"] = tables["risk"].groupby("well")["chance_by"].max()
     if (status := tables.get("drought")) is not None:
         table["sgi"] = status.merge(table["last_read"].rename("date").reset_index()).set_index("well")["sgi"]
+        table["chance_below_next"] = status.query("lead == 1").set_index("well")["chance_below"]
         table["chance_below"] = status.groupby("well")["chance_below"].mean()
     table = table.join(wells[["x", "y", "datum"]]).reset_index()
     return table.sort_values(["chance_crossing", "chance_below"], ascending=False, kind="stable", ignore_index=True)

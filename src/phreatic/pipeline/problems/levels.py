@@ -152,4 +152,4 @@ class Levels(Problem):
         issued = outlook.issue(study.model, reading.table, self.planned())
         tables, facts = bulletin.tables_for(issued, study.tables | live, reading, self.options, self.config.path.parent)
         exports = {name: tables[name] for name in levels.EXPORTS if name in tables}
-        return Results(levels.section(tables, facts), exports, issued=tables["forecast"])
+        return Results(levels.section(tables, facts), exports, facts["headlines"], tables["forecast"])
