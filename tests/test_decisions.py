@@ -152,8 +152,7 @@ def test_a_real_shutdown_is_simulated(real_data):
 
 def test_a_well_field_gets_one_limit_and_none_if_a_well_cannot_be_held():
     table = synthetic.Field(wells=3, months=96).table()
-    shared = table["well"] != "synthetic-3"
-    table.loc[shared, "pumping"] = np.tile(table["pumping"][:96], 2)
+    table.loc[table["well"] == "synthetic-3", "pumping"] *= 0.5
     model = fitted(table)
     lower = (model.predict(table).groupby("well")["lower"].min() - 0.1).to_dict()
     found = model.pumping_limit(table, lower)

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from phreatic.tables.errors import DataError
+
 if TYPE_CHECKING:
     from phreatic.pipeline.config import Config
 
@@ -36,6 +38,12 @@ def _open(path: Path, trained: bool = False) -> "Config":
     if trained:
         workspace.require_store(config.path)
     return config
+
+
+def _spare(out: Path | None, *inputs: Path | None) -> None:
+    """Refuse to write over a file that is read."""
+    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise DataError(f"--out would replace {out}, which is an input. Choose another name.")
 
 
 @app.command(sort_key=0)
@@ -112,13 +120,16 @@ def forecast(config: Path = CONFIG, /, *, future: Path | None = None, out: Path 
     from phreatic.tables.levels import read_drivers
 
     champion = Forecasts(settings)
+    _spare(out, future, *champion.problem.files())
     version, table = champion.forecast(future=read_drivers(future) if future else None)
     terminal.forecast(table, f"{champion.problem.name} version {version}")
     terminal.save(table, out)
 
 
 @app.command(sort_key=4)
-def identify(config: Path, samples: Path | None = None, /, *, out: Path | None = None) -> None:
+def identify(
+    config: Path, samples: Path | None = None, /, *, out: Path | None = None, sheet: str = "", unit: str = ""
+) -> None:
     """Give the champion's verdict on new samples, and write a page about them.
 
     Parameters
@@ -129,13 +140,22 @@ def identify(config: Path, samples: Path | None = None, /, *, out: Path | None =
         A file of water analyses.
     out
         Write the verdicts to this .csv, .parquet or .xlsx file.
+    sheet
+        The one sheet of a workbook to read.
+    unit
+        The unit of ions whose headers give none: mg/L, meq/L or mmol/L.
     """
     config, samples = (config, samples) if samples else (CONFIG, config)
     settings = _open(config, trained=True)
     from phreatic import terminal
     from phreatic.pipeline.serving.verdicts import Verdicts
 
-    table, report = Verdicts(settings).report(samples)
+    champion = Verdicts(settings)
+    _spare(out, samples, *champion.problem.files())
+    own = {name: value for name, value in (("sheet", sheet), ("unit", unit)) if value}
+    reading = champion.problem.read_new(samples, **own)
+    terminal.notes([note for note in reading.notes if note.file])
+    table, report = champion.report(samples, reading)
     terminal.verdicts(table)
     if report:
         terminal.say(f"Report: {report}")
@@ -172,7 +192,6 @@ def models(
     settings = _open(config, trained=True)
     from phreatic import terminal
     from phreatic.pipeline.records import models
-    from phreatic.tables.errors import DataError
 
     if action == "list":
         terminal.table(models.table(settings).sort_values("created", ascending=False))
@@ -220,7 +239,6 @@ def ui(*, browser: Annotated[bool, Parameter(negative="--no-browser")] = True) -
 
 
 def main() -> None:
-    from phreatic.tables.errors import DataError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A well's name must not crash an ASCII terminal.

@@ -89,7 +89,7 @@ def notes(said: list[Note]) -> None:
 
 
 def verdicts(rows: pd.DataFrame) -> None:
-    table(rows[["sample", "verdict", "source", "probability", "reasons"]])
+    table(rows[["sample", "verdict", "source", "probability", "reasons"]], "Verdicts")
 
 
 @contextmanager

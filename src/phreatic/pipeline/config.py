@@ -11,7 +11,7 @@ from phreatic.forecasting import recipes as level_recipes
 from phreatic.forecasting.scenarios import Scenario
 from phreatic.identification import recipes as source_recipes
 from phreatic.tables.cells import decoded
-from phreatic.tables.errors import DataError
+from phreatic.tables.errors import DataError, about
 from phreatic.tables.options import Files
 from phreatic.tables.settings import Settings, chosen, validated
 from phreatic.tables.steps import Step
@@ -90,10 +90,15 @@ class Config(Settings):
     @classmethod
     def read(cls, path: str | Path) -> Self:
         path = Path(path)
+        if path.suffix.lower() in (".csv", ".xlsx", ".xls", ".parquet"):
+            raise DataError(f"{path} is data, where a config is expected. `phreatic init` writes a config for it.")
         try:
-            values = yaml.load(decoded(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader)
+            with about(path):
+                values = yaml.load(decoded(path).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), _Loader)
         except OSError as error:
-            raise DataError(f"Cannot read {path}: {error.strerror}. `phreatic init` writes a config.") from None
+            raise DataError(
+                f"Cannot read {path}: {error.strerror}. Change to your workspace, or make one with `phreatic init`."
+            ) from None
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             raise DataError(

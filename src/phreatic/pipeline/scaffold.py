@@ -22,6 +22,7 @@ forecast:
 identify:
   data: data/synthetic_samples.csv
 """
+_MAPPING = {"forecast": "{as: depth, unit: cm}", "identify": "{as: hco3, unit: meq/L}"}
 _FORECAST = """\
   step: month # or week, day
   horizon: 12
@@ -76,9 +77,12 @@ def draft(folder: Path, level_files: list[Path], sample_file: Path | None) -> tu
             lines.append(
                 f"    - file: {_quoted(os.path.relpath(path.resolve(), folder.resolve()) if inside else str(path.resolve()))}"
             )
-        lines.append("      # columns: {A header: {as: depth, unit: cm}, Another: ignore}")
+        lines.append(f"      # columns: {{A header: {_MAPPING[section]}, Another: ignore}}")
         try:
-            said = [f"{note.kind}: {note.message}" for note in reader.inspect(paths, Path()).notes][:40]
+            reading = reader.inspect(paths, Path())
+            if section == "identify" and "source" not in reading.table:
+                raise DataError(f"{paths[0]}: no column names each sample's source. Add one, or map it to `source`.")
+            said = [f"{note.kind}: {note.message}" for note in reading.notes][:40]
         except DataError as error:
             problems.append(str(error))
             said = [f"to do: {error}"]

@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 
 import pandas as pd
 
 from phreatic.tables import cells, numbers, units
 from phreatic.tables.errors import DataError
-from phreatic.tables.headers import Header, folded, words
+from phreatic.tables.headers import Header, Meaning, folded, words
 from phreatic.tables.options import File
 
 
-def located(
-    grid: pd.DataFrame, options: File, meaning: Callable[[str], Header]
-) -> tuple[list[Header], pd.DataFrame, str, str]:
+def located(grid: pd.DataFrame, options: File, meaning: Meaning) -> tuple[list[Header], pd.DataFrame, str, str]:
     """Return the headers, the rows below them, the titles above them and the separator."""
     separator = grid.attrs.pop("separator", "")
     if grid.empty or isinstance(grid.columns[0], str):
@@ -43,7 +40,7 @@ def located(
     return [headers[k] for k in kept], rows, " ".join(" ".join(line) for line in lines[:at]), separator
 
 
-def _header_line(lines: list[list[str]], start: int, meaning: Callable[[str], Header]) -> int:
+def _header_line(lines: list[list[str]], start: int, meaning: Meaning) -> int:
     """Return the line with the most recognised headers; of equals, the fullest, and then the first."""
     known: dict[str, str] = {}
 
@@ -60,7 +57,7 @@ def _header_line(lines: list[list[str]], start: int, meaning: Callable[[str], He
     return max(range(start, len(lines)), key=merit, default=start - 1)
 
 
-def _with_units(lines: list[list[str]], at: int, meaning: Callable[[str], Header]) -> tuple[list[Header], int]:
+def _with_units(lines: list[list[str]], at: int, meaning: Meaning) -> tuple[list[Header], int]:
     """Return the headers, completed from the lines above and below, and where the data starts."""
     above = lines[at - 1] if at else [""] * len(lines[at])
     headers = [
@@ -70,6 +67,12 @@ def _with_units(lines: list[list[str]], at: int, meaning: Callable[[str], Header
     if sum(map(bool, above)) > 1:  # Wells above, each merged over its own level and depth.
         headers = [
             _of_well(h, well) if repeated[h.text] > 1 else h for h, well in zip(headers, _spread(above), strict=True)
+        ]
+    groups = [text if units.is_share(text) else meaning(text).unit for text in _spread(above)]
+    if sum(map(bool, above)) > 1 or not above[0]:  # A unit merged over a block of ions.
+        headers = [
+            h._replace(unit=unit) if h.known and not h.unit and units.is_share(unit) else h
+            for h, unit in zip(headers, groups, strict=True)
         ]
     below = at + 1
     for n in range(below, min(at + 4, len(lines) - 1)):
@@ -86,6 +89,12 @@ def _with_units(lines: list[list[str]], at: int, meaning: Callable[[str], Header
             headers = [
                 _of_well(p, text) if text and p.name in ("level", "depth") else h
                 for h, p, text in zip(headers, parents, line, strict=True)
+            ]
+        elif n == at + 1 and any(units.is_share(text) and not own for text, own in zip(line, lines[at], strict=True)):
+            # An ion merged over its units.
+            headers = [
+                meaning(over)._replace(text=own or f"{over} {text}", unit=text) if text and text != own else h
+                for h, own, over, text in zip(headers, lines[at], spanning, line, strict=True)
             ]
         elif any(
             re.fullmatch(r"[-+<＜]?[\d.,]+|.*\d{4}.*|\d+[-/.]\d+[-/.]\d+.*", text) and not units.is_unit(text)

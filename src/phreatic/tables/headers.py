@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import NamedTuple
 
 from phreatic.tables import units
@@ -61,6 +62,7 @@ SAMPLE_KEYS = _DATES | _names(
     site="site site_id location well well_id 取样点 取样地点 采样点 采样地点",
     split="split set subset 数据集",
     below_detection="below_detection",
+    unit="unit units 单位 计量单位",
     na_k="na_k k_na nak kna sodium_potassium sodium_and_potassium na_and_k 钠钾 钾钠 钠_钾 钾_钠 钠钾离子 钾钠离子",
     na="na sodium 钠 钠离子",
     k="k potassium 钾 钾离子",
@@ -90,6 +92,10 @@ class Header(NamedTuple):
     rest: str = ""  # what follows a recognised start
     unit: str = ""
     well: str = ""  # from a merged header
+
+
+#: Says what a header's text stands for.
+Meaning = Callable[[str], Header]
 
 
 def folded(text: str) -> str:

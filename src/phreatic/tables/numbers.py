@@ -7,49 +7,13 @@ import pandas as pd
 
 from phreatic.tables.errors import DataError
 
-MISSING = {
-    "",
-    "-",
-    "--",
-    "---",
-    "–",
-    "—",
-    "/",
-    "?",
-    "*",
-    ".",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "none",
-    "#n/a",
-    "nd",
-    "nr",
-    "nm",
-}
-MISSING |= {
-    "missing",
-    "no data",
-    "nodata",
-    "dry",
-    "gap",
-    "m",
-    "lücke",
-    "k.a.",
-    "缺测",
-    "缺失",
-    "缺",
-    "无",
-    "未测",
-    "干涸",
-}
+MISSING = {"", "no data", *"- -- --- – — / ? * . na n/a n.a. nan null none #n/a nd nr nm m missing nodata".split()}
+MISSING |= set("dry gap lücke k.a. 缺测 缺失 缺 无 未测 干涸".split())
 SENTINELS = [
     sign * code for sign in (1, -1) for code in (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32766)
 ]
 SENTINELS += [-99, -99.9, -99.99, -777, -7777, -888, -8888, -32768]
-_PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:MARK\d{3})+"
 _TYPOGRAPHY = {"−": "-", "’": "'"}
 
@@ -73,7 +37,7 @@ def tidied(cells: pd.Series) -> pd.Series:
     return text
 
 
-def _typed(cells: pd.Series) -> pd.Series:
+def typed(cells: pd.Series) -> pd.Series:
     """Return the numbers that a spreadsheet or Parquet holds as such: no decimal mark applies to them."""
     if cells.dtype.kind in "fiu":
         return cells.astype(float)
@@ -84,7 +48,7 @@ def _typed(cells: pd.Series) -> pd.Series:
 
 def proven_marks(cells: pd.Series) -> set[str]:
     """Return the marks that these cells can only be using as the decimal mark."""
-    text, marks = tidied(cells[_typed(cells).isna()]).str.lstrip("<> "), set()
+    text, marks = tidied(cells[typed(cells).isna()]).str.lstrip("<> "), set()
     for mark in ".,":
         having = text[text.str.contains(mark, regex=False)]
         last = having.str.fullmatch(rf"[+-]?[\d{',' if mark == '.' else '.'} ']*\{mark}\d+(?:e[+-]?\d+)?")
@@ -121,11 +85,11 @@ def parsed(
     cells: pd.Series, decimal: str | None, marks: set[str], separator: str, missing: list[str]
 ) -> tuple[pd.Series, pd.Series]:
     """Return the numbers, and which cells are neither a number nor a missing-value code."""
-    values = _typed(cells)
+    values = typed(cells)
     wrong = np.isinf(values)
     if cells.dtype.kind not in "fiu":
         text = tidied(cells if values.isna().all() else cells.where(values.isna()))
-        text = text.mask(text.isin(MISSING | {code.lower() for code in missing}), "")
+        text = text.mask(text.isin(MISSING | set(tidied(pd.Series(missing, dtype=str)))), "")
         plain = text
         if (decimal or _decimal_mark(text, marks, separator)) == ",":
             plain = _ungrouped(plain, r". '", ",")

@@ -18,10 +18,17 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def _keys(kind: type[Settings]) -> set[str]:
-    return {name for below in (kind, *kind.__subclasses__()) for name in below.model_fields}.union(
-        *(_keys(below) for below in kind.__subclasses__())
-    )
+def _kinds(kind: type[Settings] = Settings) -> list[type[Settings]]:
+    return [kind, *(one for below in kind.__subclasses__() for one in _kinds(below))]
+
+
+def _hint(key: str) -> str:
+    """Say where a misplaced key belongs, or what a misspelt one may be."""
+    homes = {name: kind.__name__.lower() for kind in _kinds() for name in kind.model_fields}
+    if homes.get(key) in ("forecast", "identify", "triggers"):
+        return f" (indent it under '{homes[key]}')"
+    close = difflib.get_close_matches(key, homes.keys() - {key}, 1)
+    return f" (did you mean '{close[0]}'?)" if close else "; remove it"
 
 
 def validated(kind: type[S], values: Any, where: str) -> S:
@@ -34,10 +41,7 @@ def validated(kind: type[S], values: Any, where: str) -> S:
             key = ".".join(str(part) for part in problem["loc"])
             if problem["type"] == "extra_forbidden":
                 last = str(problem["loc"][-1])
-                close = difflib.get_close_matches(last, _keys(Settings) - {last}, 1)
-                complaints.append(
-                    f"unknown key '{key}'" + (f" (did you mean '{close[0]}'?)" if close else "; remove it")
-                )
+                complaints.append(f"unknown key '{key}'{_hint(last)}")
             elif problem["type"] == "missing":
                 complaints.append(f"'{key}' is missing; add it")
             else:

@@ -10,7 +10,7 @@ import pandas as pd
 from phreatic.tables import cells, dates, numbers, units
 from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.header_rows import located
-from phreatic.tables.headers import Header, folded
+from phreatic.tables.headers import Header, Meaning, folded
 from phreatic.tables.options import Column, File
 from phreatic.tables.reading import Note
 
@@ -26,11 +26,32 @@ class Sheet:
     rows: pd.DataFrame  # columns numbered as the headers
     titles: str = ""
     separator: str = ""
+    name: str = ""
     notes: list[Note] = field(default_factory=list)
+    remarks: str = ""  # the text of the rows that were dropped as such
 
     @classmethod
-    def open(cls, path: Path, options: File, recognise: Callable[[str], Header]) -> "Sheet":
+    def open(cls, path: Path, options: File, recognise: Meaning) -> "Sheet":
         """Find the table. Of a workbook's sheets, exactly one must look like it, unless `sheet` chooses."""
+        first, *others = sheets = cls.each(path, options, recognise)
+        if others:
+            raise DataError(
+                f"The sheets {listed(sheet.name for sheet in sheets)} all hold tables. "
+                "Set `sheet`, and list the file once for each that you need."
+            )
+        first.trim()
+        return first
+
+    @classmethod
+    def each(
+        cls,
+        path: Path,
+        options: File,
+        recognise: Meaning,
+        turned: Callable[[pd.DataFrame, Meaning], pd.DataFrame] = lambda grid, _: grid,
+        telling: Callable[[Header], bool] = lambda header: header.known,
+    ) -> list["Sheet"]:
+        """Return the table of each sheet that has about as many `telling` headers as the best, once it is `turned`."""
         declared = {folded(name): column for name, column in options.columns.items()}
 
         def meaning(text: str) -> Header:
@@ -41,35 +62,28 @@ class Sheet:
                 )
             return header._replace(unit=column.unit) if column and column.unit else header
 
-        found = {name: located(grid, options, meaning) for name, grid in cells.grids(path, options)}
-        scores = {name: sum(header.known for header in parts[0]) for name, parts in found.items() if len(parts[1])}
+        found = [
+            cls(path, options, *located(turned(grid, meaning), options, meaning), name)
+            for name, grid in cells.grids(path, options)
+        ]
+        scores = {sheet.name: sum(map(telling, sheet.headers)) for sheet in found if len(sheet.rows)}
         if not scores:
             raise DataError("It has no rows of data.")
-        likely = [
-            name
-            for name, score in scores.items()
-            if score >= min(2, max(scores.values())) and 2 * score > max(scores.values()) - 1
-        ]
-        if len(likely) > 1:
-            raise DataError(
-                f"The sheets {listed(likely)} all hold tables. Set `sheet`, and list the file once for each that you need."
-            )
-        sheet = cls(path, options, *found[likely[0]])
-        if absent := [
-            name
-            for name in (*(options.columns if options.strict else ()), *options.where)
-            if folded(name) not in {folded(h.text) for h in sheet.headers}
-        ]:
-            raise DataError(f"It has no column {listed(absent)}; it has {sheet.names()}.")
-        if others := [name for name in scores if name != likely[0]]:
-            sheet.note("left out", f"Read sheet {likely[0]}, and not {listed(others)}.")
-        sheet._trim()
-        return sheet
+        best = max(scores.values())
+        likely = [sheet for sheet in found if scores.get(sheet.name, -1) >= max(min(2, best), best / 2)]
+        names = [sheet.name for sheet in likely]
+        if others := [name for name in scores if name not in names]:
+            likely[0].note("left out", f"Read sheet {listed(names)}, and not {listed(others)}.")
+        return likely
 
-    def _trim(self) -> None:
+    def trim(self) -> None:
+        """Keep the rows that `where` asks for, without comments, totals and repeated headers."""
+        headers = [folded(header.text) for header in self.headers]
+        named = *(self.options.columns if self.options.strict else ()), *self.options.where
+        if absent := [name for name in named if folded(name) not in headers]:
+            raise DataError(f"It has no column {listed(absent)}; it has {self.names()}.")
         for name, value in self.options.where.items():
-            column = [folded(header.text) for header in self.headers].index(folded(name))
-            self.rows = self.rows[numbers.as_text(self.rows[column]) == value]
+            self.rows = self.rows[self.text(headers.index(folded(name))) == value]
         first = numbers.tidied(self.rows[0])
         self.drop(first.str.match(r"#(?:[#\s]|$|\d{4}\D)"), "comments")
         self.drop(first.str.fullmatch(SUMMARY), "totals and means")
@@ -78,7 +92,7 @@ class Sheet:
         self.drop(again & (first == self.headers[0].text.lower()), "repeated headers")
 
     def drop(self, which: pd.Series, what: str) -> None:
-        if which.any():
+        if (which := which[self.rows.index] if len(which) > len(self.rows) else which).any():
             self.note("left out", f"{what.capitalize()}, in line {listed(which.index[which])}.")
             self.rows = self.rows[~which]
         if self.rows.empty:
@@ -89,6 +103,7 @@ class Sheet:
         loose = self.rows.loc[~keyed.reindex(self.rows.index), list(measured)]
         figures = [numbers.tidied(loose[k]).str.fullmatch(r"[-+<\d.,e' ]*\d").to_numpy(bool) for k in measured]
         wordy = loose.index[~pd.DataFrame(figures, columns=range(len(loose))).any().to_numpy(bool)]
+        self.remarks = " ".join(self.rows.loc[wordy[-5:]].stack().dropna().map(str))
         self.drop(pd.Series(self.rows.index.isin(wordy), self.rows.index), "remarks")
         for k in range(len(self.headers)):
             beyond = not any(later.text for later in self.headers[k:])

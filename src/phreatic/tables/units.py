@@ -35,6 +35,8 @@ TEMPERATURES = {"c": (1, 0), "f": (5 / 9, -160 / 9), "k": (1, -273.15), "0.1c": 
 _OTHERS = {"hpa", "kpa", "mbar", "%", "h", "μs/cm", "m/s", "w/m2", "‰"}
 _SPELLINGS = [
     (r"[\s()\[\]^°]|\bin\s(?=\w)|^in_", ""),
+    # GB 3102: c(1/zB) counts moles of charge, and x(1/zB) is their share.
+    (r"^c1/zb.*mmol", "meq"), (r"^(?:ρ|c)b?/", ""), ("毫克当量|毫当量", "meq"), (r"^(?:x(?:1/z)?b?|meq|mmol|毫摩尔)/?%$", "%"),
     (r"^(m|cm|ft)_?(a\.?s\.?l|a\.?m\.?s\.?l|msl|aod|ahd|\+?nap|t\.o\.v|ü|n[hn]+|ngf|navd|ngvd|above|bg[ls]|bls|btoc|below|u\.?gok).*", r"\1"),
     (r"立方米|cubicmet(?:er|re)s?", "m3"), ("毫米", "mm"), ("厘米", "cm"), (r"met(?:er|re)s?|米", "m"), ("毫克", "mg"),
     ("毫摩尔", "mmol"), (r"lit(?:er|re)s?|升", "l"), (r"feet|foot", "ft"), (r"inch(?:es)?", "in"), (r"deg(?:rees?)?_?", ""),
@@ -59,3 +61,8 @@ def is_unit(text: str) -> bool:
     amount, _, period = unit.partition("/")
     flowing = amount in LENGTHS | VOLUMES and period in ("", *PER_DAY)
     return flowing or unit in CONCENTRATIONS or unit in TEMPERATURES or unit in _OTHERS
+
+
+def is_share(text: str) -> bool:
+    """Say whether this is a unit in which laboratories give an ion: a concentration, or a per cent of the charge."""
+    return spelled(text) in (*CONCENTRATIONS, "%")

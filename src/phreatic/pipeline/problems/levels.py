@@ -22,7 +22,6 @@ from phreatic.reporting import levels
 from phreatic.tables import quality
 from phreatic.tables.errors import about, listed
 from phreatic.tables.levels import inspect, read_drivers
-from phreatic.tables.options import expanded
 from phreatic.tables.panel import Panel
 from phreatic.tables.reading import Note, Reading
 from phreatic.tables.steps import Calendar
@@ -60,9 +59,8 @@ class Levels(Problem):
         """Return the drivers that the config gives in advance."""
         return read_drivers(self.config.path.parent / self.options.future) if self.options.future else None
 
-    def files(self) -> list[Path]:
-        named = [*self.options.data, *filter(None, [self.options.future])]
-        return [path for path, _ in expanded(named, self.config.path.parent, {})]
+    def inputs(self) -> list[Any]:
+        return [*self.options.data, *filter(None, [self.options.future])]
 
     def panel(self, data: pd.DataFrame) -> Panel:
         return Panel.of(data, Calendar.following(self.options.step, data["date"]))

@@ -14,6 +14,7 @@ from phreatic.pipeline.hashes import code_hash, data_hash
 from phreatic.pipeline.problems.study import Decision, Results, Study
 from phreatic.pipeline.workspace import Workspace
 from phreatic.tables.errors import DataError
+from phreatic.tables.options import expanded
 from phreatic.tables.reading import Reading
 
 
@@ -43,6 +44,13 @@ class Problem(ABC):
 
     @abstractmethod
     def load(self, path: Path) -> Any: ...
+
+    @abstractmethod
+    def inputs(self) -> list[Any]:
+        """Return the config's entries for files."""
+
+    def files(self) -> list[Path]:
+        return [path for path, _ in expanded(self.inputs(), self.config.path.parent, {})]
 
     @abstractmethod
     def read(self) -> Reading:

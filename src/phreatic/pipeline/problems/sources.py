@@ -51,12 +51,15 @@ class Sources(Problem):
     def read(self) -> Reading:
         return inspect(self.options.data, self.config.path.parent)
 
-    def read_new(self, path: Path) -> pd.DataFrame:
-        """Read new samples. The references' column mappings apply where the new file has those columns."""
+    def inputs(self) -> list[Any]:
+        return self.options.data
+
+    def read_new(self, path: Path, **own: Any) -> Reading:
+        """Read new samples as the references are read, except for their `own` settings and columns that they lack."""
         mapped = self.options.data[0].model_dump(
             include={"columns", "unit", "decimal", "dayfirst", "missing"}, exclude_unset=True
         )
-        return inspect(File(file=str(path), strict=False, **mapped), Path()).table
+        return inspect(File(file=str(path), strict=False, **mapped | own), Path())
 
     def ingest(self, raw: Reading) -> Reading:
         with about(listed(entry.file for entry in self.options.data)):

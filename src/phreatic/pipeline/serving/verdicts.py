@@ -9,6 +9,7 @@ from phreatic.pipeline.problems.sources import Sources
 from phreatic.pipeline.publish import write_page
 from phreatic.pipeline.serving.champion import Champion, even_if_unwritten
 from phreatic.reporting.sources import verdict_page
+from phreatic.tables.reading import Reading
 
 
 class Verdicts(Champion[Sources]):
@@ -27,9 +28,9 @@ class Verdicts(Champion[Sources]):
         self._archive(number, analyses, table.astype({"sample": str}).join(analyses))
         return number, table, ranges
 
-    def report(self, path: Path) -> tuple[pd.DataFrame, Path | None]:
+    def report(self, path: Path, reading: Reading) -> tuple[pd.DataFrame, Path | None]:
         """Return the verdicts on a file of samples, and the page that was written about them."""
-        samples, config = self.problem.read_new(path), self.problem.config
+        samples, config = reading.table, self.problem.config
         number, verdicts, ranges = self.identify(samples)
         model = self._loaded[1]
         context = verdict_page(self.problem.references(model), samples, verdicts, ranges)
