@@ -9,7 +9,10 @@ from conftest import TINY_LSTM
 
 from phreatic import DataError, DataWarning, Forecaster, synthetic
 from phreatic.forecasting import backtest
+from phreatic.forecasting.ensemble import MEMBERS
+from phreatic.forecasting.member import Member
 from phreatic.forecasting.recipes import RECIPES
+from phreatic.reporting.page import called
 from phreatic.tables.panel import Panel, checked
 from phreatic.tables.steps import Calendar
 
@@ -217,3 +220,16 @@ def test_bad_tables_get_one_clear_error(past, change, message):
 def test_bad_settings_are_named(past, wrong):
     with pytest.raises(DataError, match=next(iter(wrong))):
         Forecaster(**wrong).fit(past)
+
+
+def test_a_new_model_needs_one_class_and_one_entry(monkeypatch, past, tmp_path):
+    class Still(Member):
+        def forecast(self, record, origins, futures, version=-1):
+            return np.zeros(futures.shape[:-1])
+
+    monkeypatch.setitem(MEMBERS, "still_water", Still)
+    settings = {"forecasters": {"aquifer": 1, "still_water": 1}, "simulators": {"free_aquifer": 1}}
+    Forecaster(settings=settings).fit(past).save(tmp_path / "model.zip")
+    model = Forecaster.load(tmp_path / "model.zip")
+    assert model.weights_["still_water"].between(0, 0.5, "neither").all() and model.predict(past)["level"].notna().all()
+    assert called("still_water") == "Still water"

@@ -149,3 +149,16 @@ def test_init_drafts_a_config_that_check_explains(tmp_path):
     said = phreatic(tmp_path / "study", "check", "config.yaml", PYTHONPROFILEIMPORTTIME="1")
     assert all(text in said for text in ("水位(m) as level", "Column qc", "synthetic-1", "limestone"))
     assert not any(f" {heavy}\n" in said for heavy in ("torch", "prefect", "mlflow"))
+
+
+def test_an_answer_is_never_written_over_its_input(workspace):
+    before = (workspace / "data/synthetic_inrush.csv").read_bytes()
+    said = phreatic(
+        workspace, "identify", "data/synthetic_inrush.csv", "--out", "data/synthetic_inrush.csv", fails=True
+    )
+    assert "is an input" in said and (workspace / "data/synthetic_inrush.csv").read_bytes() == before
+
+
+def test_the_wrong_folder_is_left_empty_and_the_right_one_named(workspace, tmp_path):
+    assert f"Change to {workspace}" in phreatic(tmp_path, "forecast", workspace / "config.yaml", fails=True)
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """The grid's record, and how searches share the cores."""
 
+import signal
 import threading
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from phreatic import DataError
 from phreatic.compute import cores, grid
+from phreatic.compute.population import Population
 
 
 def test_every_point_is_tried_once_and_a_failure_is_recorded():
@@ -39,3 +41,14 @@ def test_two_searches_split_the_cores_and_the_longer_takes_over(monkeypatch):
         finish.set()
         other.join()
         assert (beside, cores.share()) == (1, 2)
+
+
+@pytest.mark.parametrize(("sent", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)])
+def test_a_signal_during_training_is_not_taken_for_success(sent, raised):
+    class Signalled(Population):
+        def advance(self, step):
+            signal.raise_signal(sent)
+
+    with pytest.raises(raised) as ended:
+        Signalled(3, "").run()
+    assert getattr(ended.value, "code", 143) == 143

@@ -11,6 +11,8 @@ import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 import pandas as pd
 import pytest
@@ -165,3 +167,14 @@ def test_tracking_on_a_server_backed_by_postgresql(tmp_path, postgres):
         assert "tiny-lstm version 1" in phreatic(folder, "forecast", "config.yaml", **team)
     assert not (folder / "mlruns").exists()
     assert pd.read_sql("SELECT alias FROM registered_model_aliases", postgres)["alias"].tolist() == ["champion"] * 2
+
+
+def test_the_uis_answer_only_to_loopback_names_from_a_folder_of_any_name(tmp_path):
+    (folder := tmp_path / "50%20? 矿").mkdir()
+    (folder / ".env").write_text(f"PREFECT_SERVER_DATABASE_CONNECTION_URL=sqlite+aiosqlite:///{tmp_path}/theirs.db")
+    with running(command("ui", "--no-browser"), folder) as ui:
+        for url in until(lambda: "Ctrl-C" in ui.said() and re.findall(r"http://127\S+", ui.said())):
+            assert b"<html" in urlopen(url).read()
+            with pytest.raises(HTTPError, match="40[03]"):
+                urlopen(Request(url, headers={"Host": "other.test"}))
+    assert list(tmp_path.iterdir()) == [folder]

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 import threading
 import warnings
 from collections.abc import Callable
@@ -70,6 +71,10 @@ class Population(pl.LightningModule):
                 pl.Trainer(
                     accelerator="cpu", devices=1, plugins=LightningEnvironment(), max_epochs=1, barebones=True
                 ).fit(self, range(self.steps))
+        except SystemExit as ended:  # Lightning's answer to a signal, which for SIGTERM would look like success.
+            if isinstance(ended.__context__, KeyboardInterrupt):
+                raise ended.__context__ from None
+            raise SystemExit(ended.code or 128 + signal.SIGTERM) from None
         finally:
             torch.set_num_threads(threads)
             chatter.removeFilter(from_elsewhere)

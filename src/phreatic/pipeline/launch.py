@@ -42,6 +42,6 @@ def ui(announce: Callable[[str, str], None]) -> None:
 
     workspace = Workspace()
     store = Store(workspace)
-    with servers.prefect(workspace, ui=True) as prefect, servers.mlflow(workspace, store.uri) as mlflow:
+    with servers.prefect(workspace, ui=True) as prefect, servers.mlflow(workspace, store.uri, store.registry) as mlflow:
         announce(mlflow(), prefect())
         threading.Event().wait()

@@ -9,6 +9,11 @@ from filelock import FileLock
 from phreatic.tables.errors import DataError
 
 
+def sqlite(path: Path, driver: str = "") -> str:
+    """Return a database's URL, in which SQLAlchemy would take ? and % for its own."""
+    return f"sqlite{driver}:///{path.as_posix().replace('%', '%25').replace('?', '%3F')}"
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path = field(default_factory=Path.cwd)

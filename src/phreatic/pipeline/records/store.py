@@ -6,7 +6,7 @@ from contextlib import closing
 
 from mlflow import MlflowClient
 
-from phreatic.pipeline.workspace import Workspace
+from phreatic.pipeline.workspace import Workspace, sqlite
 from phreatic.tables.files import replacing
 
 _LOCATIONS = {
@@ -21,19 +21,21 @@ class Store:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.database = workspace, workspace.store / "mlflow.db"
         self.own = not os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = f"sqlite:///{self.database.as_posix()}" if self.own else os.environ["MLFLOW_TRACKING_URI"]
+        self.uri = sqlite(self.database) if self.own else os.environ["MLFLOW_TRACKING_URI"]
+        self.registry = os.environ.get("MLFLOW_REGISTRY_URI") or self.uri
         self.artifacts = (workspace.store / "artifacts").as_uri()
         with workspace.lock("store"):
             if self.own:
+                os.environ.pop("MLFLOW_ENABLE_WORKSPACES", None)  # That is for a team's server.
                 self._follow_move() if self.database.exists() else self._create()
-            self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+            self.client = MlflowClient(self.uri, self.registry)
 
     def _create(self) -> None:
         """Build the database aside, so that a kill cannot leave half a schema."""
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
         with replacing(self.database) as partial:
-            SqlAlchemyStore(f"sqlite:///{partial.as_posix()}", self.artifacts).engine.dispose()
+            SqlAlchemyStore(sqlite(partial), self.artifacts).engine.dispose()
 
     def _follow_move(self) -> None:
         """MLflow stores absolute paths. If the workspace was moved or copied, point them at this one."""
