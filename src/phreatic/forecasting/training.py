@@ -28,7 +28,7 @@ class _Course:
     def __post_init__(self) -> None:
         self.leads, recipe = self.network.leads(self.record), self.network.recipe
         self.length = self.leads + self.network.lookback[self.record.calendar.step]
-        self.steps = recipe.epochs or int(np.clip(1.2 * self.record.well_years, 300, 3000))
+        self.steps = recipe.epochs or int(np.clip(0.6 * self.record.well_years, 150, 3000))
         self.batch = recipe.batch and (recipe.batch if self.length < 150 else max(16, recipe.batch // 4))
         self.decay = self.network.decay * (10 if self.network.searched and len(self.record.level) == 1 else 1)
 
@@ -51,18 +51,24 @@ class _Course:
         target = record.at(record.level, steps, rows) - self.network.anchor(record, rows, origins)[:, None]
         return x, target.T, self.unseen[:, rows, steps.T.clip(max=record.steps - 1)]
 
-    def train(self, members: pd.DataFrame, label: str) -> tuple[np.ndarray, ...]:
-        """Train a network a row (units, learning_rate, version, start) and return weights and loss curves."""
+    def train(self, members: pd.DataFrame, label: str, warm: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """Train a network a row (units, learning_rate, version, start) and return weights and loss curves.
+
+        The first rows go on from the `warm` weights, and the others start at random.
+        """
         windows = self.windows(~self.unseen.min(0))
         inputs = self.examples(*windows[:, :1])[0].shape[2]
         weights = np.zeros((len(members), kernel.size(members["units"].max(), inputs)))
         for row, (units, start) in enumerate(zip(members["units"], members["start"], strict=True)):
             random = np.random.default_rng([self.network.seed, units, start])
             weights[row, : kernel.size(units, inputs)] = self.network.start(self.record, units, inputs, random)
+        if warm is not None:
+            weights[: len(warm)] = warm[: len(weights), : weights.shape[1]]
 
         def work(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             units, rates, versions = (members[name].to_numpy()[group] for name in ("units", "learning_rate", "version"))
-            random, noisy = np.random.default_rng(self.network.seed), len(self.network.columns(self.record))
+            random = np.random.default_rng([self.network.seed, warm is None])
+            noisy = len(self.network.columns(self.record))
 
             def draw() -> list[torch.Tensor]:
                 x, target, hidden = self.examples(
@@ -116,7 +122,10 @@ def fit(network: Network, record: Record, unseen: np.ndarray) -> dict[str, Any]:
     units, versions = int(members["units"].iloc[0]), members["version"].to_numpy()
     if len(unseen) > 1:
         final = members.iloc[[0] * recipe.members].assign(version=folds, start=folds + np.arange(recipe.members))
-        refitted = course.train(final, f"{network.label}: refit")[0]
+        # The refit goes on from the best networks of its size, which have each seen two thirds of its readings.
+        alike = trials[(trials["units"] == units) & (trials["state"] == "complete")].sort_values("val_rmse").index
+        warm = tried["weights"].reshape(len(trials), folds, -1)[alike].reshape(len(alike) * folds, -1)
+        refitted = course.train(final, f"{network.label}: refit", warm)[0]
         refitted = refitted[np.isfinite(refitted).all(1)]
         weights = np.concatenate([weights[:, : refitted.shape[1]], refitted])
         versions = np.append(versions, [folds] * len(refitted)).astype(int)

@@ -110,7 +110,10 @@ class Levels(Problem):
         return keys.join(pd.DataFrame(scores.reshape(len(keys), -1), columns=data.columns[2:]))
 
     def search(self, data: pd.DataFrame) -> Forecaster:
-        return Forecaster(**self.arguments()).fit_panel(backtest.training_part(self.panel(data), self.recipe))
+        model = Forecaster(**self.arguments())
+        if self.recipe.validation == "blocks":  # This one is only backtested, which needs no network for simulating.
+            model.settings = self.options.settings | {"simulators": {"free_aquifer": 1}}
+        return model.fit_panel(backtest.training_part(self.panel(data), self.recipe))
 
     def final(self, data: pd.DataFrame, tested: Forecaster) -> Forecaster:
         return (
