@@ -29,9 +29,8 @@ def contributions(outlook: Outlook) -> pd.DataFrame:
     drivers[..., pumps] = 0
     so_far = simulated()
     parts = {"weather": so_far}
-    for (
-        pump
-    ) in pumps:  # Pumps are turned on one after another, so that the parts add up although drains are not linear.
+    # Pumps are turned on one after another, so that the parts add up although drains are not linear.
+    for pump in pumps:
         drivers[..., pump] = record.drivers[..., pump]
         parts[record.names[pump]] = (more := simulated()) - so_far
         so_far = more

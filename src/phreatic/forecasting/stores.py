@@ -102,11 +102,8 @@ def _advance(s: np.ndarray, pumps: int, forcing: np.ndarray, read: np.ndarray, d
             for n in range(_BLOCK):
                 s[np.uintp(into + n)] += s[np.uintp(gain + n)] * driver
         for k in range(2 * pumps):
-            gain, rate, into = (
-                _DRIVERS + 2 * (plain + k) * _BLOCK,
-                forcing[t, WEATHER + plain + k // 2],
-                _DIRECT if k % 2 else _INFLOW,
-            )
+            gain, into = _DRIVERS + 2 * (plain + k) * _BLOCK, _DIRECT if k % 2 else _INFLOW
+            rate = forcing[t, WEATHER + plain + k // 2]
             for n in range(_BLOCK):
                 felt = np.uintp(len(s) + (k - 2 * pumps) * _BLOCK + n)
                 s[felt] += s[np.uintp(gain + _BLOCK + n)] * (rate - s[felt])

@@ -17,7 +17,7 @@ _UNDETECTED = [
     "not detected",
     *"nd n.d. n.d bdl b.d.l. bd <dl <lod <loq <mdl lod n.n. tr trace 未检出 低于检出限 痕量".split(),
 ]
-_SIGNATURE = r"(?:(?:化验|分析|检测|测试|观测|记录|制表|编制|填表|校核|审核|批准|签发|负责)[人员者]?|(?:\w+ed by)|analyst|signature) ?:"
+_SIGNATURE = r"(?:(?:化验|分析|检测|测试|观测|记录|制表|编制|填表|校核|审核|批准|签发|负责)[人员者]?|(?:\w+ed by)|analyst|signature) ?:.*"
 _MEASURED = {*ions.SPECIES, "alkalinity"}
 _UNIT = r"(?:mg|meq|mmol) ?[/·] ?l(?:-1)?"
 _BEST_FIRST = ["", "mg/l", "meq/l"]  # Laboratories count mmol in ions or in charges.
@@ -36,13 +36,12 @@ def table_of(sheet: Sheet) -> pd.DataFrame:
             f"The major ions were not recognised among {sheet.names()}. Map them under `columns` to {', '.join(ions.IONS)}."
         )
     for k in 0, *chemistry:
-        if (wordy := numbers.tidied(sheet.rows[k][numbers.typed(sheet.rows[k]).isna()])).str.match(_SIGNATURE).any():
-            sheet.drop(wordy.str.match(_SIGNATURE).reindex(sheet.rows.index, fill_value=False), "signatures")
+        sheet.drop(sheet.matching(k, _SIGNATURE), "signatures")
     if (again := sheet.text(chemistry[0]).str.startswith(sheet.headers[chemistry[0]].text[:2])).any():
         raise DataError(f"Line {again.idxmax()} starts a table with other headers. Move it to a sheet of its own.")
     sheet.drop_remarks(chemistry, sum(sheet.text(k) != "" for k in chemistry) > 1)
     for k in {0, sheet.find("sample") or 0}:
-        sheet.drop(numbers.tidied(sheet.rows[k]).str.fullmatch(LIMITS), "detection and legal limits")
+        sheet.drop(sheet.matching(k, LIMITS), "detection and legal limits")
     return _table(sheet) if (unit := sheet.find("unit")) is None else _by_unit(sheet, unit)
 
 

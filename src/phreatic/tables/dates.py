@@ -102,10 +102,8 @@ def _fields(text: str) -> tuple[int | None, int | None, int | None, bool]:
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)?", text):
         return int(compact[1]), int(compact[2]), int(compact[3] or 1), False
     parts = re.findall(r"\d+|[^\W\d_]+", re.sub(r"[年月日]|(?<=\d)(?:st|nd|rd|th)\b| de ", " ", text))
-    digits, names = (
-        [part for part in parts if part.isdecimal() and len(part) < 5],
-        [_NAMED[part] for part in parts if part in _NAMED],
-    )
+    digits = [part for part in parts if part.isdecimal() and len(part) < 5]
+    names = [_NAMED[part] for part in parts if part in _NAMED]
     if len(digits) + len(names) != len(parts) or len(parts) not in (2, 3) or len(names) > 1:
         return None, None, None, False
     year_first = len(digits[0]) == 4

@@ -1,12 +1,15 @@
 """Cells as text and as numbers, whatever the decimal mark and the missing-value codes."""
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from phreatic.tables.errors import DataError
 
+Table = TypeVar("Table", pd.Series, pd.DataFrame)
 MISSING = {"", "no data", *"- -- --- – — / ? * . na n/a n.a. nan null none #n/a nd nr nm m missing nodata".split()}
 MISSING |= set("dry gap lücke k.a. 缺测 缺失 缺 无 未测 干涸".split())
 SENTINELS = [
@@ -27,6 +30,13 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells.fillna("").str.strip()
 
 
+def by_distinct(work: Callable[[pd.Series], Table], cells: pd.Series) -> Table:
+    """Apply `work` to the first line of each distinct cell only. Long tables repeat their names, dates and values."""
+    codes = pd.factorize(cells, use_na_sentinel=False)[0]
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return work(cells.iloc[first]).iloc[codes].set_axis(cells.index)
+
+
 def tidied(cells: pd.Series) -> pd.Series:
     """Return text in lower case, without full-width forms or typographic signs."""
     text = as_text(cells).str.lower()
@@ -37,7 +47,7 @@ def tidied(cells: pd.Series) -> pd.Series:
     return text
 
 
-def typed(cells: pd.Series) -> pd.Series:
+def _typed(cells: pd.Series) -> pd.Series:
     """Return the numbers that a spreadsheet or Parquet holds as such: no decimal mark applies to them."""
     if cells.dtype.kind in "fiu":
         return cells.astype(float)
@@ -48,7 +58,7 @@ def typed(cells: pd.Series) -> pd.Series:
 
 def proven_marks(cells: pd.Series) -> set[str]:
     """Return the marks that these cells can only be using as the decimal mark."""
-    text, marks = tidied(cells[typed(cells).isna()]).str.lstrip("<> "), set()
+    text, marks = tidied(cells[_typed(cells).isna()]).str.lstrip("<> "), set()
     for mark in ".,":
         having = text[text.str.contains(mark, regex=False)]
         last = having.str.fullmatch(rf"[+-]?[\d{',' if mark == '.' else '.'} ']*\{mark}\d+(?:e[+-]?\d+)?")
@@ -81,11 +91,9 @@ def _decimal_mark(text: pd.Series, marks: set[str], separator: str) -> str:
     )
 
 
-def parsed(
-    cells: pd.Series, decimal: str | None, marks: set[str], separator: str, missing: list[str]
-) -> tuple[pd.Series, pd.Series]:
-    """Return the numbers, and which cells are neither a number nor a missing-value code."""
-    values = typed(cells)
+def parsed(cells: pd.Series, decimal: str | None, marks: set[str], separator: str, missing: list[str]) -> pd.DataFrame:
+    """Return each cell's `value`, and whether it is `wrong`: neither a number nor a missing-value code."""
+    values = _typed(cells)
     wrong = np.isinf(values)
     if cells.dtype.kind not in "fiu":
         text = tidied(cells if values.isna().all() else cells.where(values.isna()))
@@ -100,7 +108,7 @@ def parsed(
         values = values.fillna(plain.where(readable).str.removeprefix("+").astype("float64[pyarrow]").astype(float))
         wrong = ((text != "") & ~readable) | np.isinf(values)
     codes = [float(code) for code in missing if re.fullmatch(_PLAIN, code)]
-    return values.mask(values.isin(codes) | wrong), wrong
+    return pd.DataFrame({"value": values.mask(values.isin(codes) | wrong), "wrong": wrong})
 
 
 def _ungrouped(text: pd.Series, separators: str, mark: str) -> pd.Series:

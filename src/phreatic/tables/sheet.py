@@ -1,8 +1,9 @@
 """The table in a file: found below its titles, with recognised headers, and able to say where a cell is wrong."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -84,15 +85,18 @@ class Sheet:
             raise DataError(f"It has no column {listed(absent)}; it has {self.names()}.")
         for name, value in self.options.where.items():
             self.rows = self.rows[self.text(headers.index(folded(name))) == value]
-        first = numbers.tidied(self.rows[0])
-        self.drop(first.str.match(r"#(?:[#\s]|$|\d{4}\D)"), "comments")
-        self.drop(first.str.fullmatch(SUMMARY), "totals and means")
+        for pattern, what in (r"#(?:[#\s].*|\d{4}\D.*)?", "comments"), (SUMMARY, "totals and means"):
+            self.drop(self.matching(0, pattern), what)
         last = max(k for k, header in enumerate(self.headers) if header.text)
-        again = numbers.as_text(self.rows[last]) == self.headers[last].text
-        self.drop(again & (first == self.headers[0].text.lower()), "repeated headers")
+        if (again := self.matching(0, re.escape(headers[0]))).any():
+            self.drop(again & (self.text(last) == self.headers[last].text), "repeated headers")
+
+    def matching(self, k: int, pattern: str) -> pd.Series:
+        """Mark the rows whose cell, in lower case and without its typography, is this pattern."""
+        return numbers.by_distinct(lambda cells: numbers.tidied(cells).str.fullmatch(f"(?s){pattern}"), self.rows[k])
 
     def drop(self, which: pd.Series, what: str) -> None:
-        if (which := which[self.rows.index] if len(which) > len(self.rows) else which).any():
+        if which.any():
             self.note("left out", f"{what.capitalize()}, in line {listed(which.index[which])}.")
             self.rows = self.rows[~which]
         if self.rows.empty:
@@ -146,7 +150,9 @@ class Sheet:
 
     def dates(self, k: int) -> pd.Series:
         with about(f"Column {self.headers[k].text}"):
-            return dates.parsed(self.rows[k], self.options.dayfirst, self.options.date_format)
+            return numbers.by_distinct(
+                partial(dates.parsed, dayfirst=self.options.dayfirst, spelling=self.options.date_format), self.rows[k]
+            )
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -171,9 +177,9 @@ class Sheet:
             if len(sample) and sample.str.fullmatch(r"[-+\d.,e' %]*\d%?").mean() <= 0.5:
                 return None
         with about(f"Column {name}"):
-            values, wrong = numbers.parsed(
-                cells, self.options.decimal, self._marks, self.separator, self.options.missing
-            )
+            how = self.options.decimal, self._marks, self.separator, self.options.missing
+            found = numbers.by_distinct(lambda distinct: numbers.parsed(distinct, *how), cells)
+        values, wrong = found["value"].rename(cells.name), found["wrong"]
         if wrong.any():
             line = wrong.idxmax()
             raise DataError(
