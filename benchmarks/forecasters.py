@@ -27,7 +27,7 @@ def coming(history, future):
 
 
 class Pastas:
-    """Linear recharge, a gamma response and AR noise: its quickest usual set-up, with one month as one time step."""
+    """Linear recharge, a gamma response and AR noise: made as quick as we can, with a month as one time step."""
 
     def fit(self, history):
         import pastas
@@ -61,6 +61,41 @@ class Pastas:
             errors = (rows["level"].to_numpy() - level[: len(rows)])[rows["level"].notna()]
             fading = np.exp(-np.arange(1, protocol.HORIZON + 1) / fitted["noise_alpha"])
             tables.append(future[well][["well", "date"]].assign(level=level[len(rows) :] + errors[-1] * fading))
+        return pd.concat(tables)
+
+
+class PastasDaily(Pastas):
+    """The same model as its manual runs it: daily stresses, and Pastas's own simulation from each origin."""
+
+    def model(self, rows):
+        import pastas
+
+        days = pd.date_range(rows["date"].min(), rows["date"].max() + pd.offsets.MonthEnd())
+        daily = rows.set_index("date").reindex(days, method="ffill")
+        model = pastas.Model(rows.set_index("date")["level"].dropna().shift(14, "D"))
+        pastas.RechargeModel(
+            model=model, prec=daily["rain"] / 30, evap=3 * self.demand(daily), rfunc=pastas.Gamma(), name="r"
+        )
+        pastas.ArNoiseModel(model=model)
+        return model
+
+    def fit(self, history):
+        __import__("pastas").set_log_level("ERROR")
+        self.models = {well: self.model(rows) for well, rows in history.groupby("well")}
+        for model in self.models.values():
+            model.solve(report=False)
+        return self
+
+    def predict(self, history, future):
+        future, tables = dict(list(coming(history, future).groupby("well"))), []
+        for well, rows in history.groupby("well"):
+            fitted, dates = self.models[well].parameters["optimal"], future[well]["date"] + pd.Timedelta(days=14)
+            model = self.model(pd.concat([rows, future[well]]))
+            read = model.oseries.series
+            level = model.simulate(fitted.to_numpy(), tmin=read.index[-1], tmax=dates.max())
+            fading = np.exp(-(dates - read.index[-1]).dt.days.to_numpy() / fitted["noise_alpha"])
+            level = level[dates].to_numpy() + (read.iloc[-1] - level.iloc[0]) * fading
+            tables.append(future[well][["well", "date"]].assign(level=level))
         return pd.concat(tables)
 
 
@@ -113,8 +148,8 @@ def backtest(make, table):
     logging.disable(logging.WARNING)
     if make is Forecaster:
         Forecaster(settings={"epochs": 1}).fit(synthetic.Field(months=48).table())
-    elif make is Pastas:
-        Pastas().fit(table[table["well"] == table["well"].iloc[0]])
+    elif issubclass(make, Pastas):
+        make().fit(table[table["well"] == table["well"].iloc[0]])
     else:
         __import__("neuralforecast.models")
     start = time.perf_counter()
@@ -126,7 +161,8 @@ if __name__ == "__main__":
     table = protocol.read(Path(sys.argv[1]) / "outlook/germany/network.csv")
     halves = [table[table["well"].isin(wells)] for wells in np.array_split(table["well"].unique(), 2)]
     print("| | seconds | RMSE, drivers known | unknown |")
-    for make, parts in (Forecaster, [table]), (Pastas, halves), (Nhits, [table]):  # Pastas gets a process a core.
+    for make in Forecaster, Pastas, PastasDaily, Nhits:
+        parts = halves if issubclass(make, Pastas) else [table]  # Pastas gets a process a core.
         with ProcessPoolExecutor(len(parts), multiprocessing.get_context("spawn")) as pool:
             seconds, rows = zip(*pool.map(backtest, [make] * len(parts), parts), strict=True)
         rows = pd.concat(rows).assign(squared=lambda r: ((r["level"] - r["observed"]) / r["spread"]) ** 2)

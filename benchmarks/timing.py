@@ -1,4 +1,4 @@
-"""Time and peak memory of each call, command and route, on synthetic data: python benchmarks/timing.py [python] [small] [large]"""
+"""Time and peak memory of each call, command and route, on synthetic data: python benchmarks/timing.py [JOB]..."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from phreatic import Forecaster, SourceClassifier, read_levels, synthetic
+from phreatic import Forecaster, SourceClassifier, read_levels, read_samples, synthetic
 from phreatic.pipeline.services.servers import free_port
 
 COMMAND = [sys.executable, "-m", "phreatic"]
@@ -61,18 +61,27 @@ def python(folder):
         table, size = network(wells, months), f"{wells:,} x {months} months"
         with timed(f"`fit`, {size}"):
             model = Forecaster().fit(table)
-        for name, arguments in ("predict", {}), ("simulate", {}), ("scenario", {"scale": {"pumping": 0.8}}):
+        lower = table.groupby("well")["level"].quantile(0.03).to_dict()
+        calls = dict.fromkeys(["predict", "simulate", "drought", "explain", "responses"], {})
+        calls |= {"scenario": {"scale": {"pumping": 0.8}}, "risk": {"lower": lower}, "pumping_limit": {"lower": lower}}
+        for name, arguments in calls.items():
             with timed(f"`{name}`, {size}"):
                 getattr(model, name)(table, **arguments)
+        with timed(f"`save` and `load`, {size}"):
+            model.save(folder / "model.zip"), Forecaster.load(folder / "model.zip")
     daily = network(1, 240).set_index("date").drop(columns="well").resample("D").interpolate().reset_index()
     with timed("`fit`, one well, 20 years daily"):
         Forecaster(step="day").fit(daily)
-    for count in 40, 2000:
-        samples, new = waters(count), waters(10_000, 1)
+    for count, asked in (40, 10), (2000, 10_000):
+        samples, new = waters(count), waters(asked, 1)
         with timed(f"`fit`, {count:,} samples"):
             classifier = SourceClassifier().fit(samples, samples["source"])
-    with timed("`identify`, 10,000 samples"):
-        classifier.identify(new)
+        for name in "identify", "predict_proba", "mixing", "mixing_ranges":
+            with timed(f"`{name}`, {len(new):,} samples"):
+                getattr(classifier, name)(new)
+        new.to_excel(folder / "lab.xlsx", index=False)
+        with timed(f"`read_samples`, {len(new):,} samples"):
+            read_samples(folder / "lab.xlsx")
     for rows in 500_000, 5_000_000:
         dates = pd.date_range("2000", periods=rows // 10, freq="15min").strftime("%d.%m.%Y %H:%M")
         logger = pd.DataFrame(
@@ -103,24 +112,26 @@ def commands(folder, wells, months, references, new):
     network(wells, months).to_csv(folder / "levels.csv", index=False)
     waters(references).to_csv(folder / "samples.csv", index=False)
     (samples := waters(new, 1).drop(columns="source")).to_csv(folder / "new.csv", index=False)
-    (folder / "c.yaml").write_text(CONFIG)
-    for name, note in (
-        ("check", size),
-        ("run", size),
-        ("run", "unchanged"),
-        ("forecast", ""),
-        ("models", ""),
-        ("identify", f"{new} samples"),
-    ):
-        row(f"`phreatic {name}` {note}", *command(folder, name, "c.yaml", *["new.csv"] * (name == "identify")))
+    (folder / "config.yaml").write_text(CONFIG)
+    print(f"\n{size}, {new} new samples")
+    jobs = ["--help", "init new --levels levels.csv --samples samples.csv", "check", "run", "run", "forecast"]
+    for job in [*jobs, "identify new.csv", "models", "models config.yaml promote lstm 1"]:
+        row(f"`phreatic {job}`", *command(folder, *job.split()))
     port, rows = free_port(), samples.to_dict("records")
-    server = subprocess.Popen([*COMMAND, "serve", "c.yaml", "--port", str(port)], cwd=folder, stderr=subprocess.DEVNULL)
+    server = subprocess.Popen([*COMMAND, "serve", "--port", str(port)], cwd=folder, stderr=subprocess.DEVNULL)
     web = httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=httpx.HTTPTransport(retries=8), timeout=120)
-    history = pd.read_csv(folder / "levels.csv").head(months).to_dict("records")
+    everything = pd.read_csv(folder / "levels.csv").head(50_000).to_dict("records")
+    history = everything[:months]
     routes = {
+        "`GET /health`": lambda n: web.get("/health"),
+        "`GET /forecast`": lambda n: web.get("/forecast"),
         "`GET /forecast`, one well": lambda n: web.get("/forecast?well=synthetic-1"),
         "`POST /forecast`, one well": lambda n: web.post("/forecast", json={"history": history[: months - n]}),
         "`POST /identify`, one sample": lambda n: web.post("/identify", json={"samples": [rows[0] | {"ca": 50 + n}]}),
+        "`POST /forecast`, all wells": lambda n: web.post("/forecast", json={"history": everything[n:]}),
+        "`POST /identify`, all samples": lambda n: web.post(
+            "/identify", json={"samples": [*rows, rows[0] | {"ca": n}]}
+        ),
     }
     try:
         for name, ask in routes.items():
@@ -136,9 +147,9 @@ def commands(folder, wells, months, references, new):
 JOBS = {
     "python": python,
     "small": lambda folder: commands(folder, 4, 192, 40, 5),
-    "large": lambda folder: commands(folder, 40, 360, 400, 50),
+    "large": lambda folder: commands(folder, 40, 360, 400, 500),
+    "huge": lambda folder: commands(folder, 1000, 360, 40, 5),
 }
-JOBS["huge"] = lambda folder: commands(folder, 1000, 360, 40, 5)
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -178,10 +178,13 @@ def issue(model: Fitted, history: pd.DataFrame, future: pd.DataFrame | None = No
         futures = np.where(unknown, futures, record.scaling.scores(known)[:, None, None])[
             :, :, : None if unknown.any() else 1
         ]
-    year = round(panel.calendar.year)
+    year, brief = round(panel.calendar.year), []
+    if len(panel.numbers) < 2 * year:
+        brief = ["The history is under two years, so the weather before it is assumed. A longer one is more accurate."]
     notes = [
         " ".join(
             staleness(panel, row)
+            + brief
             + _assumed(panel, record, row, known[row], numbers)
             + _gaps(panel, record, row, year)
             + _unlearned(panel, record, row, known[row])
