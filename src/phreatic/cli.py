@@ -60,9 +60,10 @@ def init(folder: Path, /, *, levels: list[Path] | None = None, samples: Path | N
     from phreatic import terminal
     from phreatic.pipeline import scaffold
 
-    config, problems = (
-        scaffold.draft(folder, levels or [], samples) if levels or samples else (scaffold.example(folder), [])
-    )
+    if levels or samples:
+        config, problems = scaffold.draft(folder, levels or [], samples)
+    else:
+        config, problems = scaffold.example(folder), []
     terminal.say(f"Wrote {config}.", *(f"It needs your help with {problem}" for problem in problems))
     terminal.say("Next:", f"  cd {shlex.quote(str(folder))}", "  phreatic check", "  phreatic run")
 
@@ -114,6 +115,7 @@ def forecast(config: Path = CONFIG, /, *, future: Path | None = None, out: Path 
     out
         Write the forecast to this .csv, .parquet or .xlsx file.
     """
+    gc.disable()  # It is over in two seconds.
     settings = _open(config, trained=True)
     from phreatic import terminal
     from phreatic.pipeline.serving.forecasts import Forecasts
@@ -146,6 +148,7 @@ def identify(
         The unit of ions whose headers give none: mg/L, meq/L or mmol/L.
     """
     config, samples = (config, samples) if samples else (CONFIG, config)
+    gc.disable()  # It is over in two seconds.
     settings = _open(config, trained=True)
     from phreatic import terminal
     from phreatic.pipeline.serving.verdicts import Verdicts
@@ -154,7 +157,7 @@ def identify(
     _spare(out, samples, *champion.problem.files())
     own = {name: value for name, value in (("sheet", sheet), ("unit", unit)) if value}
     reading = champion.problem.read_new(samples, **own)
-    terminal.notes([note for note in reading.notes if note.file])
+    terminal.understood(reading.notes)
     table, report = champion.report(samples, reading)
     terminal.verdicts(table)
     if report:

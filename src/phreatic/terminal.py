@@ -88,6 +88,13 @@ def notes(said: list[Note]) -> None:
         _rest(len(group))
 
 
+def understood(said: list[Note]) -> None:
+    """Print in brief how one file was read."""
+    say("Read: " + " ".join(dict.fromkeys(note.message for note in said if note.kind == "read")))
+    if others := [note for note in said if note.kind in ("left out", "repaired")]:
+        notes(others)
+
+
 def verdicts(rows: pd.DataFrame) -> None:
     table(rows[["sample", "verdict", "source", "probability", "reasons"]], "Verdicts")
 

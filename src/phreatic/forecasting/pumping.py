@@ -28,7 +28,8 @@ def limits(outlook: Outlook, lower: triggers.Limits, accepted: float, pump: str)
     outlook = outlook.take(rows)
     table = _by_well(outlook, heads[rows], accepted, pump, pumps)
     fields = _fields(outlook.panel.drivers[..., pumps].sum(2))
-    found = {field: _for_field(wells) for field, wells in table.groupby(fields)}
+    until = outlook.panel.calendar.spans(outlook.numbers[-1:])[0]
+    found = {field: _for_field(wells, until) for field, wells in table.groupby(fields)}
     table[["field_rate", "field_note"]] = pd.DataFrame([found[field] for field in fields])
     return table.drop(columns="refused")
 
@@ -92,19 +93,22 @@ def _fields(rates: np.ndarray) -> np.ndarray:
     return fields
 
 
-def _for_field(wells: pd.DataFrame) -> tuple[float, str]:
+def _for_field(wells: pd.DataFrame, until: str) -> tuple[float, str]:
     """Return the rate that keeps every one of these wells within the risk, and the answer in words."""
     given, refused = wells.dropna(subset="rate"), wells["well"][wells["refused"]]
     lost, risk = wells["well"][wells["rate"].isna() & ~wells["refused"]], f"{100 * wells['risk'].iloc[0]:g}%"
     tightest = given.loc[given["rate"].idxmin()] if len(given) else None
     said = []
     if len(lost):
-        said.append(f"No rate, not even stopping, keeps the chance of crossing within {risk} at {listed(lost)}.")
+        said.append(
+            f"No rate, not even stopping, keeps the chance of crossing by {until} within {risk} at {listed(lost)}."
+        )
     if tightest is not None:
         which = "every other well" if len(given) < len(wells) else "every well"
+        which = f"{which} ({tightest['well']} sets it)" if len(wells) > 1 else tightest["well"]
         said.append(
-            f"Steady pumping of up to {tightest['rate']:,.0f} m³/d keeps the chance of crossing within {risk} at {which}; "
-            f"the last year averaged {tightest['recent_rate']:,.0f}. {tightest['well']} sets it. {tightest['note']}"
+            f"Steady pumping of up to {tightest['rate']:,.0f} m³/d keeps the chance of crossing by {until} within {risk} at {which}; "
+            f"the last year averaged {tightest['recent_rate']:,.0f}. {tightest['note']}"
         )
     if len(refused):
         said.append(f"The record cannot tell what pumping does at {listed(refused)}.")

@@ -66,11 +66,10 @@ def for_sources(new: Study, old: Study) -> Decision:
         study.tables["folded"].query("model == 'phreatic'").groupby("analysis")["sse"].mean() for study in (new, old)
     )
     paired = (mine - theirs).dropna()
-    rise, error = (
-        (paired.mean(), paired.sem())
-        if len(paired) >= 10
-        else (mine.mean() - theirs.mean(), np.hypot(mine.sem(), theirs.sem()))
-    )
+    if len(paired) >= 10:
+        rise, error = paired.mean(), paired.sem()
+    else:
+        rise, error = mine.mean() - theirs.mean(), np.hypot(mine.sem(), theirs.sem())
     return Decision(
         bool(rise <= max(WORSE_BRIER, 1.5 * error)),
         f"its cross-validated Brier score is {rise:+.3f} against the champion's",

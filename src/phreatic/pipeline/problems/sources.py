@@ -109,10 +109,8 @@ class Sources(Problem):
 
     def evaluate(self, data: pd.DataFrame, tested: SourceClassifier) -> Study:
         recipe, samples = self.recipe, validation.usable(data)
-        answers, folded = (
-            validation.answers(tested, *self.split(data)),
-            validation.cross_validated(tested, samples, recipe.repeats),
-        )
+        answers = validation.answers(tested, *self.split(data))
+        folded = validation.cross_validated(tested, samples, recipe.repeats)
         held, crossed = (validation.scores(part, samples["source"].nunique()) for part in (answers, folded))
         scores = pd.concat([held.assign(test="held out"), crossed.assign(test="cross-validated")], ignore_index=True)
         study = Study(
