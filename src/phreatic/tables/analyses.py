@@ -69,16 +69,14 @@ def _rank(unit: str) -> int:
 
 def _table(sheet: Sheet) -> pd.DataFrame:
     table = pd.DataFrame({"sample": ""}, sheet.rows.index)
-    below = pd.Series("", table.index)
+    below, twice = pd.Series("", table.index), []
     amounts: dict[str, tuple[pd.Series, str]] = {}
     for k, header in enumerate(sheet.headers):
         chosen = sheet.find(header.name) if header.name not in _MEASURED else _preferred(sheet, header.name)
         if header.name == "ignore" or (header.known and header.name == "unit"):
             continue
         if header.known and k != chosen:
-            sheet.note(
-                "left out", f"Column {header.text}: {header.name} is read from {sheet.headers[chosen or 0].text}."
-            )
+            twice.append(header.text)
         elif header.known and header.name == "date":
             table["date"] = sheet.dates(k)
             if (wrong := table["date"].isna() & ~numbers.tidied(sheet.rows[k]).isin(numbers.MISSING)).any():
@@ -102,6 +100,8 @@ def _table(sheet: Sheet) -> pd.DataFrame:
             below += measured[1] if header.name not in ions.MINOR else ""
         else:
             table[header.name] = measured[0]
+    if twice:
+        sheet.note("left out", f"Column {listed(twice)}: the same is read from another column.")
     table = table.assign(**_milligrams(sheet, amounts))
     if (below != "").any():
         table["below_detection"] = below.str.removesuffix("; ")
