@@ -7,7 +7,7 @@ from conftest import TINY_LSTM
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phreatic import DataError, Forecaster, synthetic
+from phreatic import DataError, DataWarning, Forecaster, synthetic
 from phreatic.forecasting.drought import index
 from phreatic.pipeline.config import Triggers
 from phreatic.pipeline.problems.bulletin import limits
@@ -162,3 +162,14 @@ def test_a_well_field_gets_one_limit_and_none_if_a_well_cannot_be_held():
     found = model.pumping_limit(table, lower | {"synthetic-1": 500})
     assert found["field_rate"].isna().tolist() == [True, True, False]
     assert "not even stopping" in found["field_note"][1] and f"{found['rate'][1]:,.0f} m³/d" in found["field_note"][1]
+
+
+def test_of_a_head_and_a_depth_the_stricter_limit_holds():
+    wells = pd.DataFrame({"reference": [100.0, 100.0]}, ["a", "b"])
+    asked = Triggers(lower=95, max_depth={"a": 20, "b": 2}, upper=99, min_depth={"a": 3})
+    assert limits(asked, wells) == ({"a": 95, "b": 98}, {"a": 97, "b": 99})
+
+
+def test_a_limit_for_a_well_with_no_forecast_is_not_passed_over(forecaster, past):
+    with pytest.warns(DataWarning, match="Not assessed.*synthetic-2"):
+        forecaster.risk(past[past["well"] == "synthetic-1"], {"synthetic-1": 120, "synthetic-2": 120})

@@ -76,6 +76,26 @@ LAYOUTS = {
             *([k + 6 * n, name, NAMES[k], 0.1, MG[name][k], "mg/L"] for n, name in enumerate(MG) for k in range(6)),
         ]
     ],
+    "forms one under the other": [form("S1") + form("S2")],
+    "two pages, with names above the header": [
+        [
+            row
+            for order, part in ((["S1", "S2"], range(3)), (["S2", "S1"], range(3, 6)))
+            for row in [
+                ["Client sample ID", "", "", "", *order],
+                ["Compound", "CAS Number", "LOR", "UOM", "Result", "Result"],
+                *([NAMES[k], "7440-23-5", 1, "µg/L", *(1000 * MG[name][k] for name in order)] for k in part),
+            ]
+        ]
+    ],
+    "no corner, and pH first": [
+        [["", *MG], ["pH", 7.1, 7.4], *([NAMES[k], MG["S1"][k], MG["S2"][k]] for k in range(6))]
+    ],
+    "a footnote on something else": [[*flat(unit=""), ["注：总硬度单位为mmol/L"]]],
+    "an organisation under 单位": [
+        [["样品编号", "单位", "水源", *NAMES], *([name, "一矿", "待判", *MG[name]] for name in MG)]
+    ],
+    "beside a sheet of standards": [flat(), [["指标", "甲"], *([ion, 250] for ion in NAMES)]],
     "a form a sample": [form(name) for name in MG],
     "a sheet a sample, after the methods": [
         [["项目", "方法", "检出限"], *([ion, "DZ/T 0064", 0.01] for ion in NAMES)],
@@ -115,8 +135,10 @@ def test_so_does_its_csv(tmp_path, layout):
     [
         ([flat(MEQ, "(mmol/L)")], "mmol of charge"),
         ([flat(), flat(MEQ, "(meq/L)")], "may hold the same samples"),
-        ([flat(names=["S1"]) + flat(MEQ, "(meq/L)", ["S2"])], "Line 5 starts a table with other headers"),
-        ([form("S1") + form("S2")], "again for sample 'S1'"),
+        ([flat(names=["S1"]) + flat(MEQ, "(meq/L)", ["S2"])], "Line 5 starts a table with other units"),
+        ([form("S1") + form("S1")[:2] + form("S2")[2:]], "again for sample 'S1'"),
+        ([flat(unit="") + [["毫克当量百分数(%)"]] + flat(PER_CENT, "")], "Line 6 starts a table with other units"),
+        ([[["硬度单位：mmol/L"], *flat(unit="")]], "balance only as mg/L"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, sheets, cause):

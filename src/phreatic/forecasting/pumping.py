@@ -27,7 +27,7 @@ def limits(outlook: Outlook, lower: triggers.Limits, accepted: float, pump: str)
         raise DataError("Give a lower limit for at least one well, and the name of a pump.")
     outlook = outlook.take(rows)
     table = _by_well(outlook, heads[rows], accepted, pump, pumps)
-    fields = _fields(outlook.panel.drivers[..., pumps].sum(2))
+    fields = _fields(outlook.panel.drivers[..., pumps])
     until = outlook.panel.calendar.spans(outlook.numbers[-1:])[0]
     found = {field: _for_field(wells, until) for field, wells in table.groupby(fields)}
     table[["field_rate", "field_note"]] = pd.DataFrame([found[field] for field in fields])
@@ -82,7 +82,8 @@ def _by_well(outlook: Outlook, heads: np.ndarray, accepted: float, pump: str, pu
 
 
 def _fields(rates: np.ndarray) -> np.ndarray:
-    """Number the wells by field: those whose pumping [wells, steps] agrees, nearly wherever both have it, share one."""
+    """Number the wells by field: those with the same pumps [wells, steps, pumps], wherever both are read, share one."""
+    rates = np.where(np.isnan(rates).all(1, keepdims=True), 0, rates).sum(2)
     fields = np.full(len(rates), -1)
     for row in np.argsort(np.isnan(rates).sum(1), kind="stable"):
         if fields[row] < 0:
@@ -104,8 +105,7 @@ def _for_field(wells: pd.DataFrame, until: str) -> tuple[float, str]:
             f"No rate, not even stopping, keeps the chance of crossing by {until} within {risk} at {listed(lost)}."
         )
     if tightest is not None:
-        which = "every other well" if len(given) < len(wells) else "every well"
-        which = f"{which} ({tightest['well']} sets it)" if len(wells) > 1 else tightest["well"]
+        which = listed(given["well"], 3) + (f" ({tightest['well']} sets it)" if len(given) > 1 else "")
         said.append(
             f"Steady pumping of up to {tightest['rate']:,.0f} m³/d keeps the chance of crossing by {until} within {risk} at {which}; "
             f"the last year averaged {tightest['recent_rate']:,.0f}. {tightest['note']}"

@@ -1,5 +1,6 @@
 """The chance of passing a trigger level."""
 
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from phreatic.forecasting.outlook import Outlook, Paths
 from phreatic.forecasting.record import in_chunks
-from phreatic.tables.errors import DataError, listed
+from phreatic.tables.errors import DataError, DataWarning, listed
 
 #: One level (head, m) for every well, or one for each of some wells.
 Limits = float | Mapping[str, float] | None
@@ -19,6 +20,8 @@ def by_well(outlook: Outlook, limits: Limits) -> np.ndarray:
         return np.full(len(wells), np.nan if limits is None else float(limits))
     if unknown := [well for well in limits if well not in model.wells_ and well not in model.skipped_]:
         raise DataError(f"A limit is given for {listed(unknown)}, but the wells are {listed(model.wells_)}.")
+    if absent := [well for well in limits if well not in wells]:
+        warnings.warn(f"Not assessed, for want of a forecast: {listed(absent)}.", DataWarning, stacklevel=4)
     return np.array([limits.get(well, np.nan) for well in wells], float)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from phreatic.tables import cells, numbers, units
 from phreatic.tables.errors import DataError
-from phreatic.tables.headers import Header, Meaning, folded, words
+from phreatic.tables.headers import Header, Meaning, folded, is_ion, words
 from phreatic.tables.options import File
 
 
@@ -71,7 +71,7 @@ def _with_units(lines: list[list[str]], at: int, meaning: Meaning) -> tuple[list
     groups = [text if units.is_share(text) else meaning(text).unit for text in _spread(above)]
     if sum(map(bool, above)) > 1 or not above[0]:  # A unit merged over a block of ions.
         headers = [
-            h._replace(unit=unit) if h.known and not h.unit and units.is_share(unit) else h
+            h._replace(unit=unit) if is_ion(h) and not h.unit and units.is_share(unit) else h
             for h, unit in zip(headers, groups, strict=True)
         ]
     below = at + 1
@@ -90,7 +90,10 @@ def _with_units(lines: list[list[str]], at: int, meaning: Meaning) -> tuple[list
                 _of_well(p, text) if text and p.name in ("level", "depth") else h
                 for h, p, text in zip(headers, parents, line, strict=True)
             ]
-        elif n == at + 1 and any(units.is_share(text) and not own for text, own in zip(line, lines[at], strict=True)):
+        elif n == at + 1 and any(
+            units.is_share(text) and not own and is_ion(meaning(over))
+            for text, own, over in zip(line, lines[at], spanning, strict=True)
+        ):
             # An ion merged over its units.
             headers = [
                 meaning(over)._replace(text=own or f"{over} {text}", unit=text) if text and text != own else h

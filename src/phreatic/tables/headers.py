@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
-from phreatic.tables import units
+from phreatic.tables import ions, units
 
 
 def _names(**spellings: str) -> dict[str, str]:
@@ -55,22 +55,22 @@ LEVEL_VALUES = _names(
     radiation="radiation solar_radiation 辐射",
 )
 SAMPLE_KEYS = _DATES | _names(
-    sample="sample sample_id sampleid sample_no sample_name sample_number sample_code lab_id id no 样品 样品编号 样品号 "
+    sample="sample sample_id sampleid sample_no sample_name sample_number sample_code client_sample_id probe probenbezeichnung lab_id id no 样品 样品编号 样品号 "
     "样号 样本 样本编号 水样 水样编号 编号 序号",
     source="source aquifer water_source source_type aquifer_type label class formation 水源 水源类型 水源类别 含水层 "
     "突水水源 类别 类型 水样类型 实际水源",
     site="site site_id location well well_id 取样点 取样地点 采样点 采样地点",
     split="split set subset 数据集",
     below_detection="below_detection",
-    unit="unit units 单位 计量单位",
+    unit="unit units uom einheit 单位 计量单位",
     na_k="na_k k_na nak kna sodium_potassium sodium_and_potassium na_and_k 钠钾 钾钠 钠_钾 钾_钠 钠钾离子 钾钠离子",
-    na="na sodium 钠 钠离子",
-    k="k potassium 钾 钾离子",
+    na="na sodium natrium 钠 钠离子",
+    k="k potassium kalium 钾 钾离子",
     ca="ca ca2 calcium 钙 钙离子",
     mg="mg mg2 magnesium 镁 镁离子",
-    cl="cl chloride 氯 氯离子 氯化物",
-    hco3="hco3 bicarbonate hydrogen_carbonate 碳酸氢根 重碳酸根 重碳酸盐 碳酸氢盐 碳酸氢根离子",
-    so4="so4 so42 so4_2 sulfate sulphate 硫酸根 硫酸盐 硫酸根离子",
+    cl="cl chloride chlorid 氯 氯离子 氯化物",
+    hco3="hco3 bicarbonate hydrogen_carbonate hydrogencarbonat 碳酸氢根 重碳酸根 重碳酸盐 碳酸氢盐 碳酸氢根离子",
+    so4="so4 so42 so4_2 sulfate sulphate sulfat 硫酸根 硫酸盐 硫酸根离子",
     co3="co3 co32 co3_2 carbonate 碳酸根",
     f="f fluoride 氟 氟离子 氟化物",
     no3="no3 nitrate 硝酸根 硝酸盐",
@@ -96,6 +96,10 @@ class Header(NamedTuple):
 
 #: Says what a header's text stands for.
 Meaning = Callable[[str], Header]
+
+
+def is_ion(header: Header) -> bool:
+    return header.known and header.name in ions.MEASURED
 
 
 def folded(text: str) -> str:

@@ -11,6 +11,7 @@ SPECIES = {
     "so4": (96.06, -2), "na": (22.990, 1), "k": (39.098, 1), "co3": (60.009, -2), "f": (18.998, -1),
     "no3": (62.004, -1), "nh4": (18.038, 1), "fe": (55.845, 2),
 }  # fmt: skip
+MEASURED = {*SPECIES, "alkalinity"}
 MINOR = ["co3", "f", "no3", "nh4", "fe"]  # counted in the charge balance where they are given
 DESCRIPTIONS = ["sample", "source", "split", "site", "date", "below_detection"]
 BALANCE_LIMIT = 10.0  # per cent

@@ -31,7 +31,7 @@ def inspect(files: Any, folder: Path, options: dict[str, Any] | None = None) -> 
     tables, notes = [], []
     for path, entry in expanded(files, folder, options or {}):
         with about(path):
-            sheets = Sheet.each(path, entry, _recognise, forms.turned, analyses.is_ion)
+            sheets = Sheet.each(path, entry, _recognise, headers.is_ion, forms.turned)
             tables += _of_workbook(sheets)
             notes += [note for sheet in sheets for note in sheet.notes]
     table = pd.concat(tables, ignore_index=True)
@@ -39,7 +39,7 @@ def inspect(files: Any, folder: Path, options: dict[str, Any] | None = None) -> 
     if (again := table.duplicated() & named).any():
         notes.append(Note("", "", "repaired", f"Repeated samples are counted once: {listed(table['sample'][again])}."))
     table["sample"] = table["sample"].where(named, (table.index + 1).astype(str))
-    if "source" in table:
+    if "source" in table and table["source"].notna().any():
         plain = table["source"].str.normalize("NFKC").str.casefold().str.rstrip(".。")
         spelled = table["source"].groupby(plain).transform(lambda names: names.mode()[0]).astype("str")
         if len(changed := table["source"][(spelled != table["source"]) & spelled.notna()].unique()):
@@ -53,6 +53,7 @@ def inspect(files: Any, folder: Path, options: dict[str, Any] | None = None) -> 
 
 def _of_workbook(sheets: list[Sheet]) -> list[pd.DataFrame]:
     """Read every sheet of analyses, if their names show that they are of different samples."""
+    sheets = [sheet for sheet in sheets if not sheet.matching(0, analyses.NO_SAMPLE).all()] or sheets  # not of blanks
     if len(sheets) == 1:
         return [analyses.table_of(sheets[0])]
     tables = []

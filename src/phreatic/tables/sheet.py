@@ -49,10 +49,13 @@ class Sheet:
         path: Path,
         options: File,
         recognise: Meaning,
-        turned: Callable[[pd.DataFrame, Meaning], pd.DataFrame] = lambda grid, _: grid,
         telling: Callable[[Header], bool] = lambda header: header.known,
+        turned: Callable[[pd.DataFrame, Meaning], pd.DataFrame] | None = None,
     ) -> list["Sheet"]:
-        """Return the table of each sheet that has about as many `telling` headers as the best, once it is `turned`."""
+        """Return the table of each sheet that has about as many `telling` headers as the best.
+
+        If none has three, the sheets are looked at again once they are `turned`.
+        """
         declared = {folded(name): column for name, column in options.columns.items()}
 
         def meaning(text: str) -> Header:
@@ -63,10 +66,15 @@ class Sheet:
                 )
             return header._replace(unit=column.unit) if column and column.unit else header
 
-        found = [
-            cls(path, options, *located(turned(grid, meaning), options, meaning), name)
-            for name, grid in cells.grids(path, options)
-        ]
+        grids = dict(cells.grids(path, options))
+        found = [cls(path, options, *located(grid, options, meaning), name) for name, grid in grids.items()]
+        if turned and not any(
+            len({h.name for h in sheet.headers if telling(h)}) > 2 and len(sheet.rows) for sheet in found
+        ):
+            lax = options.model_copy(update={"strict": False})  # What is mapped may have been a row.
+            for at, sheet in enumerate(found):
+                (grid := turned(grids[sheet.name], meaning)).attrs["separator"] = sheet.separator
+                found[at] = cls(path, lax, *located(grid, options, meaning), sheet.name)
         scores = {sheet.name: sum(map(telling, sheet.headers)) for sheet in found if len(sheet.rows)}
         if not scores:
             raise DataError("It has no rows of data.")

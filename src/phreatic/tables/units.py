@@ -36,7 +36,7 @@ _OTHERS = {"hpa", "kpa", "mbar", "%", "h", "μs/cm", "m/s", "w/m2", "‰"}
 _SPELLINGS = [
     (r"[\s()\[\]^°]|\bin\s(?=\w)|^in_", ""),
     # GB 3102: c(1/zB) counts moles of charge, and x(1/zB) is their share.
-    (r"^c1/zb.*mmol", "meq"), (r"^(?:ρ|c)b?/", ""), ("毫克当量|毫当量", "meq"), (r"^(?:x(?:1/z)?b?|meq|mmol|毫摩尔)/?%$", "%"),
+    (r"^c1/zb.*mmol", "meq"), (r"^(?:ρ|c)b?/", ""), ("^每升(.+?)数?$", r"\1/l"), ("毫克当量|毫当量", "meq"), ("百分[比数]$", "%"), (r"^(?:x(?:1/z)?b?|meq|mmol|毫摩尔)/?%$", "%"),
     (r"^(m|cm|ft)_?(a\.?s\.?l|a\.?m\.?s\.?l|msl|aod|ahd|\+?nap|t\.o\.v|ü|n[hn]+|ngf|navd|ngvd|above|bg[ls]|bls|btoc|below|u\.?gok).*", r"\1"),
     (r"立方米|cubicmet(?:er|re)s?", "m3"), ("毫米", "mm"), ("厘米", "cm"), (r"met(?:er|re)s?|米", "m"), ("毫克", "mg"),
     ("毫摩尔", "mmol"), (r"lit(?:er|re)s?|升", "l"), (r"feet|foot", "ft"), (r"inch(?:es)?", "in"), (r"deg(?:rees?)?_?", ""),

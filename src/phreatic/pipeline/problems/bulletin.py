@@ -1,6 +1,6 @@
 """The result tables behind the bulletin's level section, from a champion and the latest readings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from phreatic.pipeline.problems.study import Tables
 from phreatic.tables.errors import DataError, about, listed
 from phreatic.tables.levels import read_drivers
 from phreatic.tables.reading import Note, Reading
+
+_MOST_FIELDS = 5  # in the headlines
 
 
 def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict[str, float]]:
@@ -30,7 +32,11 @@ def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict
             )
         return {well: wells["reference"][well] - depth for well, depth in depths.items()}
 
-    return each(asked.lower) | heads(each(asked.max_depth)), each(asked.upper) | heads(each(asked.min_depth))
+    def stricter(pick: Callable[..., float], *both: dict[str, float]) -> dict[str, float]:
+        return {well: pick(side[well] for side in both if well in side) for well in both[0] | both[1]}
+
+    lower = stricter(max, each(asked.lower), heads(each(asked.max_depth)))
+    return lower, stricter(min, each(asked.upper), heads(each(asked.min_depth)))
 
 
 def decisions(
@@ -96,12 +102,12 @@ def tables_for(
         "notes": notes,
         "members": list(model.forecasts_.members),
     }
-    return tested | tables, facts | {"headlines": _headlines(tables, issued, options.triggers.risk)}
+    return tested | tables, facts | {"headlines": _headlines(tables, issued, options.triggers, reading.wells)}
 
 
-def _headlines(tables: Tables, issued: outlook.Outlook, risk: float) -> list[str]:
+def _headlines(tables: Tables, issued: outlook.Outlook, asked: Triggers, known: pd.DataFrame) -> list[str]:
     """Say how the network stands, and what may be pumped."""
-    overview, said = tables["overview"], []
+    overview, risk, said = tables["overview"], asked.risk, []
     first, last = (issued.panel.calendar.spans(issued.numbers[[at]])[0] for at in (0, -1))
     if scored := overview["sgi"].notna().sum():
         said.append(
@@ -111,9 +117,15 @@ def _headlines(tables: Tables, issued: outlook.Outlook, risk: float) -> list[str
     if "risk" in tables:
         wells = overview["well"][overview["chance_crossing"] > risk]
         said.append(f"More than {100 * risk:g}% likely to cross a limit by {last}: {listed(wells) or 'no well'}.")
+    if absent := sorted(set().union(*limits(asked, known)) - set(issued.panel.wells)):
+        said.append(f"Not assessed, for want of a forecast: {listed(absent)}.")
     if "pumping_limits" in tables:
-        fields = tables["pumping_limits"]["field_note"].unique().tolist()
-        said += fields if len(fields) <= 5 else [f"The exported tables give pumping limits for {len(fields)} fields."]
+        fields = tables["pumping_limits"].drop_duplicates("field_note").sort_values("field_rate", na_position="first")
+        said += fields["field_note"].head(_MOST_FIELDS).tolist()
+        if len(fields) > _MOST_FIELDS:
+            said.append(
+                f"The exported tables cover all {len(fields)} fields, of which {fields['field_rate'].isna().sum()} get no rate."
+            )
     return said
 
 
