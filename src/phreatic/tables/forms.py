@@ -17,6 +17,7 @@ from phreatic.tables.analyses import NO_SAMPLE, UNDETECTED
 from phreatic.tables.errors import DataError
 from phreatic.tables.headers import Meaning, folded, is_ion
 from phreatic.tables.ions import DESCRIPTIONS
+from phreatic.tables.sheet import SUMMARY
 
 _ITEMS = (
     r".*(?:项目|指标|离子|组分)(?:名称)?|(?:parameter|analyte|determin\w+|ion|constituent|compound|item|test)s?(?:_.*)?"
@@ -112,6 +113,7 @@ class _Block:
     def results(self) -> Iterator[tuple[Facts, int, str, Any]]:
         """Yield each result's sample, line number, item with its unit, and value."""
         lines = [n for n in range(self.header.stop, self.lines.stop) if self.text[n, self.item] and not self._label(n)]
+        lines = [n for n in lines if not re.fullmatch(SUMMARY, folded(self.text[n, self.item]))]
         described, row_units = self._described_by_columns(), self._units()
         for k, facts in self._samples(described).items():
             for n in lines:
