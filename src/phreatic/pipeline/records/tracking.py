@@ -3,6 +3,7 @@
 import math
 import tempfile
 import time
+import warnings
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -72,6 +73,7 @@ def _pack(scratch: Path, problem: Problem, data: pd.DataFrame, study: Study) -> 
     # MLflow refuses whole numbers where it expects doubles, and raw tables have them. The model checks types itself.
     required = set(given) & set(getattr(problem, "columns", given)) - set(_OPTIONAL)
     inputs = Schema([ColSpec(AnyType(), name, required=name in required) for name in given])
+    warnings.filterwarnings("ignore", category=UserWarning, module="mlflow")  # hints on signatures and examples
     mlflow.pyfunc.save_model(
         str(folder / "model"),
         python_model=str(Path(__file__).with_name("pyfunc.py")),
