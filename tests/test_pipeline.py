@@ -159,6 +159,10 @@ def test_an_answer_is_never_written_over_its_input(workspace):
     assert "is an input" in said and (workspace / "data/synthetic_inrush.csv").read_bytes() == before
 
 
+def test_identify_asks_for_the_samples_that_were_forgotten(tmp_path):
+    assert "Name the file of samples" in phreatic(tmp_path, "identify", "config.yaml", fails=True)
+
+
 def test_the_wrong_folder_is_left_empty_and_the_right_one_named(workspace, tmp_path):
     assert f"Change to {workspace}" in phreatic(tmp_path, "forecast", workspace / "config.yaml", fails=True)
     assert not list(tmp_path.iterdir())

@@ -148,6 +148,8 @@ def identify(
         The unit of ions whose headers give none: mg/L, meq/L or mmol/L.
     """
     config, samples = (config, samples) if samples else (CONFIG, config)
+    if samples.suffix.lower() in (".yaml", ".yml"):
+        raise DataError(f"Name the file of samples last, as in: phreatic identify {samples} inrush.xlsx")
     gc.disable()  # It is over in two seconds.
     settings = _open(config, trained=True)
     from phreatic import terminal
