@@ -244,7 +244,6 @@ def ui(*, browser: Annotated[bool, Parameter(negative="--no-browser")] = True) -
 
 
 def main() -> None:
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A well's name must not crash an ASCII terminal.
     # Importing the frameworks makes millions of lasting objects. Sweeping them then, and at exit, is a fifth of a command.

@@ -68,7 +68,7 @@ def _by_unit(sheet: Sheet, k: int) -> pd.DataFrame:
         sheet.rows[at] = sheet.rows[at].iloc[samples].to_numpy()
     ranks = stated.map({text: concentrations.rank(text) for text in stated.unique()})
     best = ranks.groupby(np.array(samples)).transform("min")
-    sheet.drop((ranks > best) | (ranks > len(concentrations.BEST_FIRST)), "the same in other units")
+    sheet.drop((ranks > best) | (ranks == concentrations.rank("%")), "the same in other units")
     parts = [
         _table(replace(sheet, rows=rows, options=sheet.options.model_copy(update={"unit": unit} if unit else {})))
         for unit, rows in sheet.rows.groupby(stated, sort=False)

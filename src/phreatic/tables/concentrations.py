@@ -10,14 +10,12 @@ from phreatic.tables.errors import DataError, listed
 from phreatic.tables.sheet import Sheet
 
 UNIT = r"(?:mg|meq|mmol) ?[/·] ?l(?:-1)?"
-BEST_FIRST = ["", "mg/l", "meq/l"]  # Laboratories count mmol in ions or in charges.
+_RANKS = {"": 0, "mg/l": 0, "meq/l": 1, "%": 3}
 
 
 def rank(unit: str) -> int:
-    unit = units.spelled(unit)
-    if unit in BEST_FIRST:
-        return max(BEST_FIRST.index(unit), 1)
-    return len(BEST_FIRST) + (unit == "%")
+    """Order units, the best first. mmol/L is among the rest, since laboratories count it in ions or in charges."""
+    return _RANKS.get(units.spelled(unit), 2)
 
 
 def preferred(sheet: Sheet, name: str) -> int | None:
@@ -25,7 +23,7 @@ def preferred(sheet: Sheet, name: str) -> int | None:
     having = [k for k, header in enumerate(sheet.headers) if header.known and header.name == name]
     ranks = {k: (not sheet.declared(k), rank(sheet.headers[k].unit)) for k in having}
     best = [k for k in having if ranks[k] == min(ranks.values())]
-    if len(best) > 1 and ranks[best[0]][1] == 1:
+    if len(best) > 1 and ranks[best[0]][1] == rank("mg/L"):
         raise DataError(
             f"{listed(sheet.headers[k].text for k in best)} all hold {name}. Keep one, or map the others to `ignore`."
         )

@@ -115,13 +115,15 @@ class _Block:
         lines = [n for n in range(self.header.stop, self.lines.stop) if self.text[n, self.item] and not self._label(n)]
         lines = [n for n in lines if not re.fullmatch(SUMMARY, folded(self.text[n, self.item]))]
         described, row_units = self._described_by_columns(), self._units()
+        with_unit = cache(self._with_unit)
         for k, facts in self._samples(described).items():
+            unit = self._unit(k)
             for n in lines:
                 stated = {name: self.values[n, at] for name, at in described.items() if self.text[n, at]}
                 # A row a result may leave its sample blank, to go on with the one above.
                 facts = {"sample": ""} | stated if stated.keys() & {"sample", "site"} else facts | stated
                 if self.text[n, k]:
-                    header = self._with_unit(self.text[n, self.item], self._unit(k) or row_units.get(n, ""))
+                    header = with_unit(self.text[n, self.item], unit or row_units.get(n, ""))
                     yield facts, n + 1, header, self.values[n, k]
 
     def _with_unit(self, item: str, unit: str) -> str:

@@ -15,9 +15,11 @@ from phreatic.tables.levels import read_drivers
 from phreatic.tables.reading import Note, Reading
 
 _MOST_FIELDS = 5  # in the headlines
+#: Lower and upper limits, by well.
+Sides = tuple[dict[str, float], dict[str, float]]
 
 
-def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict[str, float]]:
+def limits(asked: Triggers, wells: pd.DataFrame) -> Sides:
     """Return lower and upper limits as heads, by well. A greatest depth is a lower limit."""
 
     def each(given: float | dict[str, float] | None) -> dict[str, float]:
@@ -39,9 +41,7 @@ def limits(asked: Triggers, wells: pd.DataFrame) -> tuple[dict[str, float], dict
     return lower, stricter(min, each(asked.upper), heads(each(asked.min_depth)))
 
 
-def decisions(
-    issued: outlook.Outlook, options: Forecast, wells: pd.DataFrame, folder: Path
-) -> tuple[Tables, list[str]]:
+def decisions(issued: outlook.Outlook, options: Forecast, sides: Sides, folder: Path) -> tuple[Tables, list[str]]:
     """Return the scenarios, risks and pumping limits that the config asks for, and why any could not be given."""
     tables, refusals, compared = {}, [], []
     for scenario in options.scenarios:
@@ -53,10 +53,7 @@ def decisions(
             refusals.append(str(error))
     if compared:
         tables["scenarios"] = pd.concat(compared, ignore_index=True).set_index(["well", "scenario"]).reset_index()
-    lower, upper = (
-        {well: limit for well, limit in side.items() if well in issued.panel.wells}
-        for side in limits(options.triggers, wells)
-    )
+    lower, upper = ({well: limit for well, limit in side.items() if well in issued.panel.wells} for side in sides)
     if lower or upper:
         tables["risk"] = triggers.risk(issued, lower, upper)
     if lower and issued.paths.ensemble.aquifer and len(issued.paths.record.having("pumping")):
@@ -68,8 +65,8 @@ def tables_for(
     issued: outlook.Outlook, tested: Tables, reading: Reading, options: Forecast, folder: Path
 ) -> tuple[Tables, dict[str, Any]]:
     """Return every table of the section, and the facts that its text needs."""
-    model = issued.paths.model
-    tables, notes = decisions(issued, options, reading.wells, folder)
+    model, sides = issued.paths.model, limits(options.triggers, reading.wells)
+    tables, notes = decisions(issued, options, sides, folder)
     reference = options.drought_reference or (model.reference_[0], model.reference_[1])
     try:
         tables["drought"] = drought.status(issued, reference)
@@ -102,12 +99,12 @@ def tables_for(
         "notes": notes,
         "members": list(model.forecasts_.members),
     }
-    return tested | tables, facts | {"headlines": _headlines(tables, issued, options.triggers, reading.wells)}
+    return tested | tables, facts | {"headlines": _headlines(tables, issued, sides, options.triggers.risk)}
 
 
-def _headlines(tables: Tables, issued: outlook.Outlook, asked: Triggers, known: pd.DataFrame) -> list[str]:
+def _headlines(tables: Tables, issued: outlook.Outlook, sides: Sides, risk: float) -> list[str]:
     """Say how the network stands, and what may be pumped."""
-    overview, risk, said = tables["overview"], asked.risk, []
+    overview, said = tables["overview"], []
     first, last = (issued.panel.calendar.spans(issued.numbers[[at]])[0] for at in (0, -1))
     if scored := overview["sgi"].notna().sum():
         said.append(
@@ -117,7 +114,7 @@ def _headlines(tables: Tables, issued: outlook.Outlook, asked: Triggers, known: 
     if "risk" in tables:
         wells = overview["well"][overview["chance_crossing"] > risk]
         said.append(f"More than {100 * risk:g}% likely to cross a limit by {last}: {listed(wells) or 'no well'}.")
-    if absent := sorted(set().union(*limits(asked, known)) - set(issued.panel.wells)):
+    if absent := sorted(set().union(*sides) - set(issued.panel.wells)):
         said.append(f"Not assessed, for want of a forecast: {listed(absent)}.")
     if "pumping_limits" in tables:
         fields = tables["pumping_limits"].drop_duplicates("field_note").sort_values("field_rate", na_position="first")
