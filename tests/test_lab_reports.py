@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xlsxwriter
 
-from phreatic import DataError, read_samples
+from phreatic import DataError, DataWarning, read_samples
 from phreatic.tables.ions import IONS, SPECIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::phreatic.DataWarning")
@@ -144,3 +144,19 @@ def test_so_does_its_csv(tmp_path, layout):
 def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, sheets, cause):
     with pytest.raises(DataError, match=cause):
         read_samples(saved(tmp_path / "lab.xlsx", sheets))
+
+
+def test_a_sheet_of_blanks_is_left_out_and_reported(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "lab.xlsx") as book:
+        for name, rows in ("Results", flat()), ("QC", flat({"Blank": [0.01] * 6}, names=["Blank"])):
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    with pytest.warns(DataWarning, match="Sheet QC"):
+        same(read_samples(tmp_path / "lab.xlsx"))
+
+
+def test_true_is_no_number_even_below_a_one(tmp_path):
+    values = {"S1": [1, *MG["S1"][1:]], "S2": [True, *MG["S2"][1:]]}
+    with pytest.raises(DataError, match="'True' for"):
+        read_samples(saved(tmp_path / "lab.xlsx", [flat(values)]))

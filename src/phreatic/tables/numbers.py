@@ -31,7 +31,9 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def by_distinct(work: Callable[[pd.Series], Table], cells: pd.Series) -> Table:
-    """Apply `work` to the first line of each distinct cell only. Long tables repeat their names, dates and values."""
+    """Apply `work` to the first line of each distinct text only. Long tables repeat their names, dates and values."""
+    if not isinstance(cells.dtype, pd.StringDtype):  # Typed cells are quick to read, and TRUE would count as 1.
+        return work(cells)
     codes = pd.factorize(cells, use_na_sentinel=False)[0]
     first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     return work(cells.iloc[first]).iloc[codes].set_axis(cells.index)

@@ -53,7 +53,10 @@ def inspect(files: Any, folder: Path, options: dict[str, Any] | None = None) -> 
 
 def _of_workbook(sheets: list[Sheet]) -> list[pd.DataFrame]:
     """Read every sheet of analyses, if their names show that they are of different samples."""
-    sheets = [sheet for sheet in sheets if not sheet.matching(0, analyses.NO_SAMPLE).all()] or sheets  # not of blanks
+    blanks = [sheet.name for sheet in sheets if sheet.matching(0, analyses.NO_SAMPLE).all()]
+    if 0 < len(blanks) < len(sheets):
+        sheets = [sheet for sheet in sheets if sheet.name not in blanks]
+        sheets[0].note("left out", f"Sheet {listed(blanks)}: limits, standards and blanks.")
     if len(sheets) == 1:
         return [analyses.table_of(sheets[0])]
     tables = []

@@ -101,7 +101,7 @@ class Sheet:
 
     def matching(self, k: int, pattern: str) -> pd.Series:
         """Mark the rows whose cell, in lower case and without its typography, is this pattern."""
-        return numbers.by_distinct(lambda cells: numbers.tidied(cells).str.fullmatch(f"(?s){pattern}"), self.rows[k])
+        return numbers.by_distinct(lambda cells: numbers.tidied(cells).str.fullmatch(f"(?s){pattern}"), self.text(k))
 
     def drop(self, which: pd.Series, what: str) -> None:
         if which.any():

@@ -31,7 +31,7 @@ def connected(address: str | None) -> Iterator[None]:
         from prefect_dask import DaskTaskRunner
     except ImportError:
         raise DataError(
-            "The config sets `dask`, which needs an extra: install phreatic again as 'phreatic[dask]', or '.[dask]' in a clone."
+            "The config sets `dask`, which needs an extra: pip install '.[dask]' in a clone of phreatic."
         ) from None
     with DaskTaskRunner(address=address) as runner:
         client = runner.client
